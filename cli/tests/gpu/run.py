@@ -30,7 +30,7 @@ def arguments() -> argparse.Namespace:
     add("--warpath", default="target/release/warpath", help="the command to test")
     add("--keep", metavar="DIR", type=Path, help="keep each run's profile, JSON and output here")
     add("--cupti12", metavar="PATH", type=Path, help="a libcupti.so.12 to test with too")
-    add("--record", metavar="DIR", type=Path, help="also write h100.tape, for cli/tests/replay")
+    add("--record", metavar="DIR", type=Path, help="also record for cli/tests/replay and cli/tests/inside")
     add("--timeout", metavar="SECONDS", type=float, default=100, help="for each program")
     add("--list", action="store_true", help="name the cases")
     add("--compile-only", action="store_true", help="check that the programs compile; needs no GPU")
@@ -44,7 +44,7 @@ def arguments() -> argparse.Namespace:
 
 def chosen(options: argparse.Namespace) -> list[Case]:
     def wanted(name: str) -> bool:
-        if name == "record":
+        if name in ("record", "record_inside"):
             return options.record is not None
         everything = not options.names and not options.k
         return everything or name in options.names or any(text in name for text in options.k)

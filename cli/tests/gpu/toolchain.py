@@ -96,6 +96,9 @@ class Toolchain:
         driver = [f"-L{self.built}", "-Wl,--no-as-needed", "-lcuda"] if self.gpu else []
         return self.injection(PROGRAMS / "recorder.c", f"-I{self.built}", *driver)
 
+    def tap(self) -> Path:
+        return self.injection(PROGRAMS / "tap.cpp", "-Wl,--no-as-needed", "-lstdc++")
+
     def opencl_storm(self) -> Path:
         return self.c(
             "opencl_storm",
@@ -128,7 +131,7 @@ class Toolchain:
     def compile_all(self) -> int:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             builds = [pool.submit(self.cuda, source) for source in PROGRAMS.glob("*.cu")]
-            builds.append(pool.submit(self.recorder))
+            builds += [pool.submit(self.recorder), pool.submit(self.tap)]
         errors = [error for build in builds if (error := build.exception())]
         print(*errors, f"{len(builds) - len(errors)} of {len(builds)} programs compile", sep="\n")
         return 1 if errors else 0

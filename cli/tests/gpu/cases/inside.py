@@ -1,6 +1,8 @@
 """Counters and instruction samples. The hardware serves one process at a time, so each case runs alone."""
 
+import shutil
 import sys
+from pathlib import Path
 from typing import Any
 
 from report import Entries, marked
@@ -8,6 +10,7 @@ from toolchain import PROGRAMS
 from trial import Run, Trial, timed_case
 
 SOURCE, GEMM = PROGRAMS / "inside.cu", PROGRAMS / "torch_gemm.py"
+EVENTS = {"sampled": "gpu-counters", "exact": "gpu-counters=exact", "pc": "gpu=cuda,pc"}
 VERDICTS = {"streaming": "memory-bound", "arithmetic": "compute-bound", "chasing": "latency-bound"}
 
 
@@ -85,7 +88,7 @@ def instruction_samples(trial: Trial) -> None:
 @timed_case
 def inside_across_resets(trial: Trial) -> None:
     source = PROGRAMS / "contexts.cu"
-    for label, event in ("sampled", "gpu-counters"), ("exact", "gpu-counters=exact"), ("pc", "gpu=cuda,pc"):
+    for label, event in EVENTS.items():
         run = trial.profile([trial.tools.cuda(source)], "-e", event, label=label)
         trial.whole(run)
         trial.planted(run, source)
@@ -98,3 +101,16 @@ def metrics_are_listed(trial: Trial) -> None:
     for flags in [], ["--exact"]:
         listed = trial.run("list" + "".join(flags), [trial.options.warpath, "list", *flags]).stdout
         trial.that("a usual metric is listed", "  sm__cycles_active " in listed, listed[-300:])
+
+
+@timed_case
+def record_inside(trial: Trial) -> None:
+    # The line table names the source's folder, so it is built from a temporary one.
+    source = Path(shutil.copy(SOURCE, trial.folder))
+    shutil.copy(PROGRAMS / "program.h", trial.folder)
+    program, takes = trial.tools.cuda(source, "-lineinfo", "-DCOPY"), trial.folder / "takes"
+    for label, event in EVENTS.items():
+        (takes / label).mkdir(parents=True)
+        flags = ["-e", event, "--cupti", str(trial.tools.tap())] + ["--launches", "8"] * (label == "pc")
+        trial.whole(trial.profile([program], *flags, label=label, TAKE=str(takes / label)))
+    shutil.make_archive(str(trial.options.record / "takes"), "xztar", takes, owner="root", group="root")
