@@ -10,8 +10,9 @@ use crate::{Cell, Process};
 const SATURATED: f64 = 60.0;
 /// Figures are estimates once this part of their time is: one fifth.
 const ESTIMATED_PART: u64 = 5;
-const COMPUTE: [Meaning; 3] = [Meaning::Issue, Meaning::Tensor, Meaning::Fp64];
-const MEMORY: [Meaning; 3] = [Meaning::Dram, Meaning::L2, Meaning::L1];
+/// Tensor pipes read their operands from shared memory, so a matrix product keeps L1 about as busy as them. It is
+/// the limit only when it is this many times as busy.
+const L1_OVER_TENSOR: f64 = 1.25;
 
 /// A quantity that a device's hardware measures.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -146,15 +147,12 @@ impl Counters {
 
     /// What limits the kernels; `None` unless both memory and arithmetic were measured.
     pub fn bound(&self) -> Option<Bound> {
-        let busiest = |units: [Meaning; 3]| {
-            self.get(units[0])?;
-            units
-                .into_iter()
-                .filter_map(|unit| self.get(unit))
-                .map(|measured| measured.value())
-                .reduce(f64::max)
-        };
-        let (compute, memory) = (busiest(COMPUTE)?, busiest(MEMORY)?);
+        let share = |unit| self.get(unit).map(|measured| measured.value());
+        let [tensor, fp64, l2, l1] =
+            [Meaning::Tensor, Meaning::Fp64, Meaning::L2, Meaning::L1].map(|unit| share(unit).unwrap_or(0.0));
+        let feeds_tensor = tensor >= SATURATED && l1 < tensor * L1_OVER_TENSOR;
+        let compute = share(Meaning::Issue)?.max(tensor).max(fp64);
+        let memory = share(Meaning::Dram)?.max(l2).max(if feeds_tensor { 0.0 } else { l1 });
         Some(match compute.max(memory) {
             ..SATURATED => Bound::Latency,
             _ if memory > compute => Bound::Memory,
@@ -165,5 +163,28 @@ impl Counters {
     /// [`Counters::bound`] in words, which say so if it is an estimate.
     pub fn verdict(&self) -> Option<String> {
         Some(format!("{}{}", self.bound()?.name(), if self.is_estimate() { " (estimate)" } else { "" }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bound(dram: f64, l1: f64, issue: f64, tensor: f64) -> Option<Bound> {
+        let shares = [(Meaning::Dram, dram), (Meaning::L1, l1), (Meaning::Issue, issue), (Meaning::Tensor, tensor)];
+        let measured = shares.map(|(meaning, amount)| Measurement {
+            counter: Counter { name: "".into(), unit: "percent".into(), meaning, additive: false },
+            sum: CounterSum { amount, covered_ns: 1, ..CounterSum::default() },
+        });
+        Counters(measured.into()).bound()
+    }
+
+    #[test]
+    fn shared_memory_limits_a_matrix_product_only_when_it_is_well_ahead_of_the_tensor_pipes() {
+        // cuBLAS on an H200.
+        assert_eq!(bound(20.8, 94.5, 15.7, 93.3), Some(Bound::Compute));
+        assert_eq!(bound(20.8, 94.5, 15.7, 65.0), Some(Bound::Memory));
+        assert_eq!(bound(20.8, 62.0, 15.7, 55.0), Some(Bound::Memory));
+        assert_eq!(bound(90.0, 70.0, 15.7, 70.0), Some(Bound::Memory));
     }
 }

@@ -15,15 +15,24 @@ use crate::cuda::Ticket;
 
 /// So many launches of each kernel are sampled whatever they cost, so that no kernel is missed.
 const ALWAYS_SAMPLED: u64 = 8;
+/// A kernel that has yielded nothing so far may yet run for longer. This many samples are some 10 µs of a full GPU.
+const LEAST_SIZE: u64 = 128;
 
 pub(super) struct Alone {
     exact: Exact,
     pub(super) instructions: Instructions,
     pace: Pace,
     names: Names,
-    /// How often each kernel that could be chosen has been launched.
-    offers: FxHashMap<Name, u64>,
+    /// Each kernel that could be chosen. All graphs count as one.
+    kernels: FxHashMap<Name, History>,
     counts: Counts,
+}
+
+#[derive(Default)]
+struct History {
+    launches: u64,
+    sampled: u64,
+    samples: u64,
 }
 
 /// Of launches.
@@ -48,8 +57,8 @@ pub(super) struct Picked {
 
 impl Alone {
     pub(super) fn new() -> Alone {
-        let (exact, instructions, names, offers, counts) = Default::default();
-        Alone { exact, instructions, pace: Pace::new(HostTime::now()), names, offers, counts }
+        let (exact, instructions, names, kernels, counts) = Default::default();
+        Alone { exact, instructions, pace: Pace::new(HostTime::now()), names, kernels, counts }
     }
 
     pub(super) fn choose(&mut self, wishes: &Wishes, launch: Launch, kernel: &[u8]) -> Option<Picked> {
@@ -60,12 +69,12 @@ impl Alone {
             return None;
         }
         let kernel = self.names.get(kernel);
-        let offers = self.offers.entry(kernel).or_default();
-        *offers += 1;
-        let weight = match *offers {
-            offers if offers > wishes.launches => return None,
-            offers if exact || offers <= ALWAYS_SAMPLED => 1,
-            _ => self.pace.pick(HostTime::now())?,
+        let history = self.kernels.entry(kernel).or_default();
+        history.launches += 1;
+        let weight = match history.launches {
+            launches if launches > wishes.launches => return None,
+            launches if exact || launches <= ALWAYS_SAMPLED => 1,
+            _ => self.pace.pick(HostTime::now(), history.samples / history.sampled.max(1) + LEAST_SIZE)?,
         };
         Some(Picked { launch, kernel, weight, cost: Duration::ZERO, range: None })
     }
@@ -78,10 +87,11 @@ impl Alone {
             "Kernels that were counted exactly ran alone, and some more than once. Their paths end in <serialised>, \
              and the idle time around them is warpath's."
         } else {
-            self.instructions.prepare(api, &picked.launch)?;
+            let is_first = self.instructions.prepare(api, &picked.launch)?;
             let began = Instant::now();
             self.instructions.start(api, &picked.launch)?;
-            picked.cost = began.elapsed();
+            // A context's first start sets the hardware up, and takes some thirty times as long as a whole launch.
+            picked.cost = if is_first { Duration::ZERO } else { began.elapsed() };
             "Kernels whose instructions were sampled ran one at a time. Idle time, waits and overlap are not those \
              of an ordinary run."
         };
@@ -108,6 +118,9 @@ impl Alone {
                 self.instructions.finish(&launch, &by.lines, weight).map(|counts| {
                     self.pace.spend(cost + began.elapsed());
                     self.counts.fruitless += u64::from(counts.is_empty());
+                    let history = self.kernels.entry(kernel).or_default();
+                    history.sampled += 1;
+                    history.samples += counts.iter().map(|(_, count)| count / weight).sum::<u64>();
                     submission.as_ref().inspect(|submission| submission.instructions(launch.device, counts));
                 })
             }
@@ -145,7 +158,7 @@ impl Alone {
     pub(super) fn shortfalls(&self, mode: Mode) -> Vec<String> {
         let Counts { seen, nameless, started, weighted, fruitless } = self.counts;
         let Instructions { dropped, overflows, .. } = self.instructions;
-        let offered: u64 = self.offers.values().sum();
+        let offered: u64 = self.kernels.values().map(|history| history.launches).sum();
         let none = format!(
             "{}: no launch was chosen. --kernel matches a part of the mangled name, and {}NCCL's kernels are left out.",
             mode.failure(),
@@ -155,6 +168,10 @@ impl Alone {
             "To bound the cost, {started} of {offered} launches had their instructions sampled, at random. Their \
              samples are scaled up."
         );
+        let empty = match mode {
+            Mode::Exact => "ran alone and yielded nothing",
+            _ => "ended before their first instruction sample",
+        };
         let sentences = [
             (seen > 0 && offered == 0, none),
             (weighted > 0, thinned),
@@ -162,10 +179,7 @@ impl Alone {
                 nameless > 0,
                 format!("Launches that were not chosen, as CUPTI did not name their kernel: {nameless}."),
             ),
-            (
-                fruitless > 0,
-                format!("Launches that ran alone and yielded nothing, of {started}: {fruitless}."),
-            ),
+            (fruitless > 0, format!("Launches that {empty}, of {started}: {fruitless}.")),
             (
                 dropped > 0,
                 format!("Instruction samples that were dropped, or lay in the driver's code: {dropped}."),

@@ -68,15 +68,17 @@ struct Buffer {
 unsafe impl Send for Sampling {}
 
 impl Instructions {
-    pub(super) fn prepare(&mut self, api: &'static Api, launch: &Launch) -> Result<(), Refusal> {
-        if self.devices.get(&launch.device).is_none_or(|sampling| sampling.context != launch.context) {
+    /// Says whether the launch is the first to be sampled in its context.
+    pub(super) fn prepare(&mut self, api: &'static Api, launch: &Launch) -> Result<bool, Refusal> {
+        let is_first = self.devices.get(&launch.device).is_none_or(|sampling| sampling.context != launch.context);
+        if is_first {
             self.devices.remove(&launch.device);
             let enabled = Sampling::enable(api, launch.context);
             // SAFETY: it takes a plain number. Enabling the sampling can turn these records off.
             unsafe { (api.cupti.enable)(KERNEL) };
             self.devices.insert(launch.device, enabled?);
         }
-        Ok(())
+        Ok(is_first)
     }
 
     pub(super) fn start(&mut self, api: &Api, launch: &Launch) -> Result<(), Refusal> {

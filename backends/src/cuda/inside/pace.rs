@@ -2,54 +2,77 @@
 //!
 //! A launch that is picked stands for the others, so its samples are multiplied. That keeps the shares of paths fair,
 //! which sampling whenever there was time to spare would not: it would favour the launches that follow a wait.
+//!
+//! Every pick costs about the same, so a launch's chance is in proportion to its *size*, the samples that its kernel
+//! usually yields. A few long kernels among many short ones are then all sampled.
 
 use std::time::Duration;
 
 use warpath_gpu::HostTime;
 
-/// How often the stride is chosen anew.
+/// How often the chances are worked out anew.
 const EPOCH_NS: u64 = 250_000_000;
-/// Sampling may take this many percent of the time that the program itself takes.
+/// Every launch is sampled until that has cost this much, so that a short program's samples are not estimates.
+const FREE_NS: u64 = 1_000_000_000;
+/// After that, sampling may take this many percent of the time that the program itself takes.
 const ALLOWED_PERCENT: u64 = 50;
 const LONGEST_STRIDE: u64 = 1 << 16;
 
 pub(super) struct Pace {
-    stride: u64,
+    /// A launch of this size is sure to be picked.
+    sure_size: u64,
     random: u64,
     /// What one sampled launch lately cost.
     cost_ns: u64,
-    /// These four are of the present epoch.
+    free_ns: u64,
+    epoch: Epoch,
+}
+
+#[derive(Default)]
+struct Epoch {
     began: HostTime,
     offered: u64,
+    offered_size: u64,
     sampled: u64,
     spent_ns: u64,
 }
 
 impl Pace {
     pub(super) fn new(now: HostTime) -> Pace {
-        Pace { stride: 1, random: now.0 | 1, cost_ns: 0, began: now, offered: 0, sampled: 0, spent_ns: 0 }
+        let epoch = Epoch { began: now, ..Epoch::default() };
+        Pace { sure_size: 0, random: now.0 | 1, cost_ns: 0, free_ns: FREE_NS, epoch }
     }
 
-    /// How many launches this one stands for, if it is to be sampled.
-    pub(super) fn pick(&mut self, now: HostTime) -> Option<u64> {
-        if now - self.began >= EPOCH_NS {
-            self.cost_ns = self.spent_ns.checked_div(self.sampled).unwrap_or(self.cost_ns);
-            let allowed_ns = (now - self.began).saturating_sub(self.spent_ns) / 100 * ALLOWED_PERCENT;
-            self.stride = (self.offered * self.cost_ns).div_ceil(allowed_ns.max(1)).clamp(1, LONGEST_STRIDE);
-            (self.began, self.offered, self.sampled, self.spent_ns) = (now, 0, 0, 0);
+    /// How many launches this one stands for, if it is to be sampled. Its size is not 0.
+    pub(super) fn pick(&mut self, now: HostTime, size: u64) -> Option<u64> {
+        if now - self.epoch.began >= EPOCH_NS {
+            self.end_epoch(now);
         }
-        self.offered += 1;
+        self.epoch.offered += 1;
+        self.epoch.offered_size += size;
+        let stride = if self.free_ns > 0 { 1 } else { self.sure_size.div_ceil(size).clamp(1, LONGEST_STRIDE) };
         // Marsaglia's xorshift.
         self.random ^= self.random << 13;
         self.random ^= self.random >> 7;
         self.random ^= self.random << 17;
-        (self.random >> 16).is_multiple_of(self.stride).then_some(self.stride)
+        (self.random >> 16).is_multiple_of(stride).then_some(stride)
+    }
+
+    fn end_epoch(&mut self, now: HostTime) {
+        let Epoch { began, offered, offered_size, sampled, spent_ns } =
+            std::mem::replace(&mut self.epoch, Epoch { began: now, ..Epoch::default() });
+        self.cost_ns = spent_ns.checked_div(sampled).unwrap_or(self.cost_ns);
+        let allowed_ns = ((now - began).saturating_sub(spent_ns) / 100 * ALLOWED_PERCENT).max(1);
+        let affords_all = offered * self.cost_ns <= allowed_ns;
+        self.sure_size = if affords_all { 0 } else { offered_size.saturating_mul(self.cost_ns) / allowed_ns };
     }
 
     /// Notes what a sampled launch cost, beyond waiting for the device.
     pub(super) fn spend(&mut self, cost: Duration) {
-        self.sampled += 1;
-        self.spent_ns += cost.as_nanos() as u64;
+        let cost_ns = cost.as_nanos() as u64;
+        self.epoch.sampled += 1;
+        self.epoch.spent_ns += cost_ns;
+        self.free_ns = self.free_ns.saturating_sub(cost_ns);
     }
 }
 
@@ -57,30 +80,44 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// Launches from two sites in turn. Gives the slowdown, and the launches that each site's samples stand for.
-    fn simulate(launches: u64, gap_ns: u64, cost_ns: u64) -> (f64, [u64; 2]) {
-        let (mut now, mut stood_for) = (HostTime(12_345), [0; 2]);
+    const COST_NS: u64 = 3_000_000;
+
+    /// Each round launches from two sites, each with its count and its kernel's length. Gives the slowdown, and the
+    /// launches that each site's samples stand for.
+    fn simulate(rounds: u64, sites: [(u64, u64); 2]) -> (f64, [u64; 2]) {
+        let (mut now, mut bare_ns, mut stood_for) = (HostTime(12_345), 0, [0; 2]);
         let mut pace = Pace::new(now);
-        for launch in 0..launches {
-            if let Some(weight) = pace.pick(now) {
-                stood_for[launch as usize % 2] += weight;
-                pace.spend(Duration::from_nanos(cost_ns));
-                now = now + cost_ns;
+        for site in (0..rounds).flat_map(|_| 0..2) {
+            let (launches, length_ns) = sites[site];
+            for _ in 0..launches {
+                if let Some(weight) = pace.pick(now, length_ns / 100) {
+                    stood_for[site] += weight;
+                    pace.spend(Duration::from_nanos(COST_NS));
+                    now = now + COST_NS;
+                }
+                (now, bare_ns) = (now + length_ns, bare_ns + length_ns);
             }
-            now = now + gap_ns;
         }
-        (now.0 as f64 / (launches * gap_ns) as f64, stood_for)
+        (now.0 as f64 / bare_ns as f64, stood_for)
     }
 
     #[test]
-    fn long_kernels_are_all_sampled() {
-        assert_eq!(simulate(1000, 10_000_000, 1_000_000).1, [500, 500]);
+    fn a_short_program_and_one_of_long_kernels_are_sampled_whole() {
+        assert_eq!(simulate(150, [(1, 10_000); 2]).1, [150, 150]);
+        assert_eq!(simulate(500, [(1, 100_000_000), (1, 10_000)]).1, [500, 500]);
     }
 
     #[test]
     fn a_storm_is_thinned_until_it_costs_half_its_own_time_and_sites_keep_their_shares() {
-        let (slowdown, stood_for) = simulate(2_000_000, 10_000, 1_000_000);
+        let (slowdown, stood_for) = simulate(2_000_000, [(1, 10_000); 2]);
         assert!((1.4..1.6).contains(&slowdown), "{slowdown}");
-        assert!(stood_for.iter().all(|launches| launches.abs_diff(1_000_000) < 50_000), "{stood_for:?}");
+        assert!(stood_for.iter().all(|launches| launches.abs_diff(2_000_000) < 100_000), "{stood_for:?}");
+    }
+
+    #[test]
+    fn a_long_kernel_in_a_storm_is_never_passed_over() {
+        let (slowdown, stood_for) = simulate(300, [(1, 20_000_000), (10_000, 10_000)]);
+        assert!(slowdown < 1.6, "{slowdown}");
+        assert_eq!(stood_for[0], 300);
     }
 }
