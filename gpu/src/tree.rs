@@ -2,23 +2,26 @@
 //!
 //! # Protocol
 //!
-//! The monitor sends each measured operation back to the lane that issued it. The receiving end of that channel
-//! and the metrics sit behind one hand-off, so they have one writer at a time:
+//! The monitor sends each measured operation back to the lane that issued it, in batches. The receiving end of that
+//! channel and the metrics sit behind one hand-off, so they have one writer at a time:
 //!
 //! - The **thread** takes a turn now and then between its calls. A turn is short, and adds only what fits the
 //!   tables as they are, so it never allocates.
 //! - The **monitor** takes a turn when the channel is full, as it soon is for a thread that is idle or gone, and
 //!   at each checkpoint. It grows the tables, and at a checkpoint empties them.
 //!
-//! Both only try. A thread that fails goes on; a monitor that fails keeps the measurement in its own tally.
+//! Both only try. A thread that fails goes on; a monitor that fails keeps the batch in its own tally.
 
+use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 use warpath_format::{Bin, Recording, Row, bin_of, bucket_shift_for};
 use warpath_lean::bichannel::{self, Full, Receiver, Sender};
 use warpath_lean::handoff::{self, Handoff};
 
-/// Measurements that can wait for a lane's thread. Under loom, so few that a model fills the channel.
-const CAPACITY: usize = if cfg!(loom) { 2 } else { 1024 };
+/// The measurements in a batch, and the batches that can wait for a lane's thread. Under loom, so few that a model
+/// fills the channel.
+const BATCH: usize = if cfg!(loom) { 2 } else { 16 };
+const CAPACITY: usize = if cfg!(loom) { 2 } else { 64 };
 /// The most that the thread adds in one turn.
 const LONGEST_TURN: usize = 128;
 
@@ -33,6 +36,8 @@ pub(crate) struct Measured {
     pub(crate) queued_ns: u64,
     pub(crate) bytes: u64,
 }
+
+type Batch = ArrayVec<Measured, BATCH>;
 
 /// Metrics since the last checkpoint.
 pub(crate) struct Tally {
@@ -49,7 +54,7 @@ impl Default for Tally {
 
 impl Tally {
     /// A cell's row at a time.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&mut self, cell: u32, time_ns: u64) -> &mut Row {
         let bucket = time_ns >> self.shift;
         self.rows.entry((cell, bucket)).or_insert_with(|| Row { cell, bucket, ..Row::default() })
@@ -65,6 +70,10 @@ impl Tally {
         if duration_ns.is_some() {
             *self.bins.entry((cell, bin_of(each))).or_default() += count;
         }
+    }
+
+    fn add_batch(&mut self, batch: &Batch) {
+        batch.iter().for_each(|&measured| self.add(measured));
     }
 
     /// How many measurements are sure to fit with no allocation.
@@ -85,13 +94,13 @@ impl Tally {
 }
 
 struct Metrics {
-    waiting: Receiver<Measured>,
+    waiting: Receiver<Batch>,
     tally: Tally,
 }
 
 impl Metrics {
     fn add_all(&mut self) {
-        self.waiting.drain(|measured| self.tally.add(measured));
+        self.waiting.drain(|batch| self.tally.add_batch(&batch));
         self.tally.rows.reserve(LONGEST_TURN);
         self.tally.bins.reserve(LONGEST_TURN);
     }
@@ -102,21 +111,22 @@ pub(crate) struct Tree(Handoff<Metrics>);
 
 /// The monitor's end.
 pub(crate) struct Feed {
-    sender: Sender<Measured>,
+    unsent: Batch,
+    sender: Sender<Batch>,
     metrics: Handoff<Metrics>,
 }
 
 pub(crate) fn new() -> (Tree, Feed) {
     let (sender, waiting) = bichannel::new(CAPACITY);
     let (thread, monitor) = handoff::new(Metrics { waiting, tally: Tally::default() });
-    (Tree(thread), Feed { sender, metrics: monitor })
+    (Tree(thread), Feed { unsent: Batch::new(), sender, metrics: monitor })
 }
 
 impl Tree {
     pub(crate) fn take_turn(&mut self) {
         if let Some(mut metrics) = self.0.try_hold() {
             let Metrics { waiting, tally } = &mut *metrics;
-            waiting.drain_some(tally.room().min(LONGEST_TURN), |measured| tally.add(measured));
+            waiting.drain_some(tally.room().min(LONGEST_TURN) / BATCH, |batch| tally.add_batch(&batch));
         }
     }
 }
@@ -124,8 +134,15 @@ impl Tree {
 impl Feed {
     #[inline]
     pub(crate) fn send(&mut self, measured: Measured, own: &mut Tally) {
-        if let Err(Full(measured)) = self.sender.send(measured) {
-            own.add(measured);
+        self.unsent.push(measured);
+        if self.unsent.is_full() {
+            self.send_batch(own);
+        }
+    }
+
+    fn send_batch(&mut self, own: &mut Tally) {
+        if let Err(Full(batch)) = self.sender.send(self.unsent.take()) {
+            own.add_batch(&batch);
             if let Some(mut metrics) = self.metrics.try_hold() {
                 metrics.add_all();
             }
@@ -135,6 +152,7 @@ impl Feed {
     /// Moves all that was sent into a checkpoint, unless the thread is having its turn.
     pub(crate) fn try_empty_into(&mut self, checkpoint: &mut Recording, next_shift: u32) -> bool {
         let Some(mut metrics) = self.metrics.try_hold() else { return false };
+        metrics.tally.add_batch(&self.unsent.take());
         metrics.add_all();
         metrics.tally.empty_into(checkpoint, next_shift);
         true

@@ -171,7 +171,8 @@ mod tests {
     use super::*;
 
     fn bound(dram: f64, l1: f64, issue: f64, tensor: f64) -> Option<Bound> {
-        let shares = [(Meaning::Dram, dram), (Meaning::L1, l1), (Meaning::Issue, issue), (Meaning::Tensor, tensor)];
+        let shares =
+            [(Meaning::Dram, dram), (Meaning::L1, l1), (Meaning::Issue, issue), (Meaning::Tensor, tensor)];
         let measured = shares.map(|(meaning, amount)| Measurement {
             counter: Counter { name: "".into(), unit: "percent".into(), meaning, additive: false },
             sum: CounterSum { amount, covered_ns: 1, ..CounterSum::default() },

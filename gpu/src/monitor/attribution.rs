@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warpath_format::{Kind, Span, marker};
 
 use super::State;
-use super::calls::Pending;
 use super::catalog::{Catalog, CellKey, NO_THREAD, ROOT};
 use super::counters::Operation;
 use super::idle::Stretch;
+use super::sites::Site;
 use crate::record::{Fate, Report};
 use crate::tree::Measured;
 use crate::{Activity, CorrelationId, HostTime, Name, name};
@@ -107,30 +107,28 @@ impl State {
             return Some(self.without_call(source, activity, marker::DRIVER));
         }
         let device = self.catalog.device(source, activity.device, b"");
-        let mut cause = None;
-        self.calls.match_activity(activity.id, |call| {
-            let Pending { site, name, time, .. } = *call;
-            let mut node = self.sites.path(&site, &mut self.catalog)?;
-            if activity.graph_node != 0
-                && let Some(capture) = self.graphs.captured_at((source.0, activity.graph_node))
-            {
-                let capture = self.sites.path(capture, &mut self.catalog)?;
-                node = self.sites.replayed(node, capture, &mut self.catalog);
-            }
-            if serialised {
-                node = self.catalog.marker(node, marker::SERIALISED);
-            }
-            let cell = cell(&mut self.catalog, activity, node, site.thread, name, device);
-            if let Some((took_ns, _)) = call.took.take_if(|&mut (_, blocking)| blocking || activity.pageable)
-            {
-                self.tally.row(cell, time - self.runtime.epoch).wait_ns += took_ns;
-            }
-            cause = Some(Cause { cell, thread: site.thread, lane: Some(site.own.lane), called: Some(time) });
-            Some((cell, activity.pageable))
-        });
-        cause.inspect(|&cause| self.measure(activity, device, cause)).map(|cause| cause.cell)
+        let call = self.calls.find(activity.id)?;
+        let (Site { own, thread, .. }, time) = (call.site, call.time);
+        let mut node = self.sites.path(&call.site, &mut self.catalog)?;
+        if activity.graph_node != 0
+            && let Some(capture) = self.graphs.captured_at((source.0, activity.graph_node))
+        {
+            let capture = self.sites.path(capture, &mut self.catalog)?;
+            node = self.sites.replayed(node, capture, &mut self.catalog);
+        }
+        if serialised {
+            node = self.catalog.marker(node, marker::SERIALISED);
+        }
+        let cell = cell(&mut self.catalog, activity, node, thread, call.name, device);
+        if call.took_ns != 0 && (call.blocked || activity.pageable) {
+            self.tally.row(cell, time - self.runtime.epoch).wait_ns += std::mem::take(&mut call.took_ns);
+        }
+        self.calls.matched(activity.id, (cell, activity.pageable));
+        self.measure(activity, device, Cause { cell, thread, lane: Some(own.lane), called: Some(time) });
+        Some(cell)
     }
 
+    #[cold]
     fn without_call(&mut self, source: Source, activity: &Activity, path: &str) -> u32 {
         let device = self.catalog.device(source, activity.device, b"");
         let node = self.catalog.marker(ROOT, path);
@@ -139,7 +137,7 @@ impl State {
         cell
     }
 
-    #[inline]
+    #[inline(always)]
     fn measure(&mut self, activity: &Activity, device: u32, Cause { cell, thread, lane, called }: Cause) {
         let times = activity.times.filter(|(start, end)| start <= end);
         let duration_ns = times.map(|(start, end)| end - start);
@@ -170,7 +168,7 @@ impl State {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn cell(catalog: &mut Catalog, activity: &Activity, node: u32, thread: u32, call: Name, device: u32) -> u32 {
     let Activity { kind, name, shape, pageable, .. } = *activity;
     catalog.cell(CellKey {

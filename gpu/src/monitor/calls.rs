@@ -23,9 +23,12 @@ pub(super) struct Pending {
     pub(super) name: Name,
     pub(super) time: HostTime,
     pub(super) lingers: bool,
-    /// How long a transfer's call took, and whether it is known to have blocked, until that is charged.
-    pub(super) took: Option<(u64, bool)>,
+    /// How long a transfer's call took, until that is charged, and whether it is known to have blocked.
+    pub(super) took_ns: u64,
+    pub(super) blocked: bool,
 }
+
+const _: () = assert!(size_of::<Pending>() <= 64);
 
 pub(super) struct Lingering {
     pub(super) call: Pending,
@@ -58,7 +61,7 @@ impl Calls {
     }
 
     pub(super) fn end(&mut self, id: CorrelationId, fate: Fate) -> bool {
-        let known = self.pending.remove(id.0);
+        let known = self.pending.remove(id.0).is_some();
         match fate {
             _ if !known => {}
             Fate::Failed => self.counts.failed += 1,
@@ -68,35 +71,32 @@ impl Calls {
         known
     }
 
-    /// Finds an activity's call and passes it to `attribute`, which gives the activity's cell and whether it
-    /// used pageable memory, or declines. Returns whether the activity was attributed.
-    #[inline]
-    pub(super) fn match_activity(
-        &mut self,
-        id: CorrelationId,
-        attribute: impl FnOnce(&mut Pending) -> Option<(u32, bool)>,
-    ) -> bool {
+    /// An activity's call.
+    #[inline(always)]
+    pub(super) fn find(&mut self, id: CorrelationId) -> Option<&mut Pending> {
         self.touches += 1;
-        if let Some(call) = self.pending.get_mut(id.0) {
-            let Some(first) = attribute(call) else { return false };
-            self.counts.attributed += 1;
-            if call.lingers {
-                let call = *call;
-                self.linger(id, Lingering { call, first, touched: self.touches });
-            }
-            self.pending.remove(id.0);
-            return true;
-        }
-        self.lingering.get_mut(&id).is_some_and(|lingering| {
+        self.pending.get_mut(id.0).or_else(|| {
+            let lingering = self.lingering.get_mut(&id)?;
             lingering.touched = self.touches;
-            attribute(&mut lingering.call).is_some()
+            Some(&mut lingering.call)
         })
+    }
+
+    /// Notes that a call has had an activity, with its cell and whether it used pageable memory.
+    #[inline(always)]
+    pub(super) fn matched(&mut self, id: CorrelationId, activity: (u32, bool)) {
+        let Some(call) = self.pending.remove(id.0) else { return };
+        self.counts.attributed += 1;
+        if call.lingers {
+            let call = *call;
+            self.linger(id, Lingering { call, first: activity, touched: self.touches });
+        }
     }
 
     /// Notes how long a transfer's call took. If its activity came first, that is returned to be charged.
     pub(super) fn returned(&mut self, id: CorrelationId, took_ns: u64, blocking: bool) -> Option<&Lingering> {
         match self.pending.get_mut(id.0) {
-            Some(call) => call.took = Some((took_ns, blocking)),
+            Some(call) => (call.took_ns, call.blocked) = (took_ns, blocking),
             None => return self.lingering.get(&id),
         }
         None

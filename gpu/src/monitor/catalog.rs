@@ -1,5 +1,6 @@
 //! The stored tables: gives each name, module, node, thread, device, counter and cell its id, once.
 
+use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ pub(super) const NO_THREAD: u32 = 0;
 pub(super) const ROOT: u32 = 0;
 
 /// What identifies a cell.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct CellKey {
     pub(super) node: u32,
     pub(super) thread: u32,
@@ -28,6 +29,21 @@ pub(super) struct CellKey {
     pub(super) device: Option<u32>,
     pub(super) shape: Option<Shape>,
     pub(super) pageable: bool,
+}
+
+/// Every activity is looked up by one, so this packs what mostly tells keys apart into few words.
+impl Hash for CellKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let rest = self.thread ^ self.device.unwrap_or(0) << 16 ^ (self.kind as u32) << 24;
+        state.write_u64(u64::from(rest) << 32 | u64::from(self.node));
+        self.name.hash(state);
+        if let Some(Shape { grid_x, grid_y, grid_z, block_x, .. }) = self.shape {
+            state.write_u64(
+                grid_x ^ u64::from(grid_y) << 24 ^ u64::from(grid_z) << 40 ^ u64::from(block_x) << 52,
+            );
+        }
+    }
 }
 
 impl CellKey {
@@ -190,11 +206,12 @@ impl Catalog {
         self.devices.len() - 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell(&mut self, key: CellKey) -> u32 {
         self.cells.get(&key).copied().unwrap_or_else(|| self.new_cell(key))
     }
 
+    #[cold]
     fn new_cell(&mut self, key: CellKey) -> u32 {
         if key.shape.is_some() {
             let shapeless = CellKey { shape: None, ..key };

@@ -225,7 +225,7 @@ impl State {
             Record::Origin(origin) => self.sites.lane(lane).origin = origin,
             Record::Call { id, node, name, time, lingers } => {
                 let site = self.sites.site(lane, node);
-                self.calls.submit(id, Pending { site, name, time, lingers, took: None });
+                self.calls.submit(id, Pending { site, name, time, lingers, took_ns: 0, blocked: false });
             }
             Record::Skipped(id) => self.skipped.add(id),
             Record::Ended { id, fate } => drop(self.calls.end(id, fate)),

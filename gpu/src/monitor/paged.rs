@@ -1,76 +1,139 @@
 //! A map whose keys mostly come and go in runs of neighbours, as correlation ids do.
 //!
 //! A plain hash map would scatter them, and the monitor would wait for memory at every record. Here neighbours
-//! share one entry, a page of indices into an array whose freed places are the first to be used again.
-
-use std::collections::hash_map::Entry;
+//! share one entry, a page of indices. Pages and values lie in pools, whose freed places are the first to be used again.
 
 use rustc_hash::FxHashMap;
 
+use crate::os::prefetch;
+
 const PAGE: u64 = 32;
+/// A value is fetched this many uses before it is likely to be needed.
+const AHEAD: usize = 6;
 const VACANT: u32 = u32::MAX;
-const EMPTY: [u32; PAGE as usize] = [VACANT; PAGE as usize];
+
+#[derive(Clone, Copy)]
+struct Page {
+    indices: [u32; PAGE as usize],
+    used: u32,
+}
 
 pub(super) struct PagedMap<V> {
-    pages: FxHashMap<u64, [u32; PAGE as usize]>,
-    values: Vec<V>,
+    /// From a key's page number to its place among the pages.
+    numbers: FxHashMap<u64, u32>,
+    /// The entry of `numbers` that was last used.
+    recent: Option<(u64, u32)>,
+    pages: Pool<Page>,
+    values: Pool<CacheLine<V>>,
+}
+
+#[repr(align(64))]
+struct CacheLine<V>(V);
+
+struct Pool<T> {
+    items: Vec<T>,
     free: Vec<u32>,
+}
+
+impl<T> Pool<T> {
+    const EMPTY: Self = Pool { items: Vec::new(), free: Vec::new() };
+
+    #[inline]
+    fn add(&mut self, item: T) -> u32 {
+        let Some(index) = self.free.pop() else {
+            self.items.push(item);
+            return self.items.len() as u32 - 1;
+        };
+        self.free.iter().nth_back(AHEAD).inspect(|&&later| self.expect(later));
+        self.items[index as usize] = item;
+        index
+    }
+
+    #[inline]
+    fn expect(&self, index: u32) {
+        self.items.get(index as usize).inspect(|&item| prefetch(item));
+    }
 }
 
 impl<V> Default for PagedMap<V> {
     fn default() -> Self {
-        PagedMap { pages: FxHashMap::default(), values: Vec::new(), free: Vec::new() }
+        PagedMap { numbers: FxHashMap::default(), recent: None, pages: Pool::EMPTY, values: Pool::EMPTY }
     }
 }
 
 impl<V: Copy> PagedMap<V> {
     pub(super) fn len(&self) -> usize {
-        self.values.len() - self.free.len()
+        self.values.items.len() - self.values.free.len()
+    }
+
+    #[inline]
+    fn page_of(&mut self, key: u64) -> Option<u32> {
+        let number = key / PAGE;
+        if self.recent.is_none_or(|(recent, _)| recent != number) {
+            self.recent = Some((number, *self.numbers.get(&number)?));
+        }
+        self.recent.map(|(_, page)| page)
     }
 
     /// Says whether it replaced a value.
     #[inline]
     pub(super) fn insert(&mut self, key: u64, value: V) -> bool {
-        let index = &mut self.pages.entry(key / PAGE).or_insert(EMPTY)[(key % PAGE) as usize];
+        let page = self.page_of(key).unwrap_or_else(|| self.add_page(key / PAGE));
+        let Page { indices, used } = &mut self.pages.items[page as usize];
+        let index = &mut indices[(key % PAGE) as usize];
         let replaced = *index != VACANT;
-        if !replaced {
-            *index = self.free.pop().unwrap_or(self.values.len() as u32);
-        }
-        match self.values.get_mut(*index as usize) {
-            Some(place) => *place = value,
-            None => self.values.push(value),
+        if replaced {
+            self.values.items[*index as usize].0 = value;
+        } else {
+            *index = self.values.add(CacheLine(value));
+            *used += 1;
         }
         replaced
     }
 
-    #[inline]
-    pub(super) fn get_mut(&mut self, key: u64) -> Option<&mut V> {
-        self.values.get_mut(self.pages.get(&(key / PAGE))?[(key % PAGE) as usize] as usize)
+    fn add_page(&mut self, number: u64) -> u32 {
+        let page = self.pages.add(Page { indices: [VACANT; PAGE as usize], used: 0 });
+        self.numbers.insert(number, page);
+        self.recent = Some((number, page));
+        page
     }
 
-    /// Says whether there was a value.
     #[inline]
-    pub(super) fn remove(&mut self, key: u64) -> bool {
-        let Entry::Occupied(mut page) = self.pages.entry(key / PAGE) else { return false };
-        let index = page.get()[(key % PAGE) as usize];
-        if index == VACANT {
-            return false;
+    pub(super) fn get_mut(&mut self, key: u64) -> Option<&mut V> {
+        let (page, at) = (self.page_of(key)?, (key % PAGE) as usize);
+        let indices = &self.pages.items[page as usize].indices;
+        if at == 0 {
+            indices[1..AHEAD].iter().for_each(|&next| self.values.expect(next));
+            if let Some(&next) = self.numbers.get(&(key / PAGE + 1)) {
+                self.pages.items[next as usize].indices.iter().step_by(16).for_each(prefetch);
+            }
         }
-        self.free.push(index);
-        if page.get().iter().filter(|&&index| index != VACANT).count() == 1 {
-            page.remove();
-        } else {
-            page.get_mut()[(key % PAGE) as usize] = VACANT;
+        indices.get(at + AHEAD).inspect(|&&later| self.values.expect(later));
+        self.values.items.get_mut(indices[at] as usize).map(|line| &mut line.0)
+    }
+
+    /// The value stays where it is until its place is used again.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, key: u64) -> Option<&V> {
+        let page = self.page_of(key)?;
+        let Page { indices, used } = &mut self.pages.items[page as usize];
+        let index = std::mem::replace(&mut indices[(key % PAGE) as usize], VACANT);
+        let CacheLine(value) = self.values.items.get(index as usize)?;
+        self.values.free.push(index);
+        *used -= 1;
+        if *used == 0 {
+            self.numbers.remove(&(key / PAGE));
+            self.pages.free.push(page);
+            self.recent = None;
         }
-        true
+        Some(value)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &V)> {
-        let indices = self
-            .pages
-            .iter()
-            .flat_map(|(page, indices)| (0..PAGE).map(move |at| page * PAGE + at).zip(indices));
-        indices.filter_map(|(key, &index)| Some((key, self.values.get(index as usize)?)))
+        let indices = self.numbers.iter().flat_map(|(number, &page)| {
+            (0..PAGE).map(move |at| number * PAGE + at).zip(&self.pages.items[page as usize].indices)
+        });
+        indices.filter_map(|(key, &index)| Some((key, &self.values.items.get(index as usize)?.0)))
     }
 }
 
@@ -90,12 +153,12 @@ mod tests {
             match random >> 62 {
                 0 => assert_eq!(paged.insert(key, step), plain.insert(key, step).is_some()),
                 1 => assert_eq!(paged.get_mut(key), plain.get_mut(&key)),
-                _ => assert_eq!(paged.remove(key), plain.remove(&key).is_some()),
+                _ => assert_eq!(paged.remove(key).copied(), plain.remove(&key)),
             }
             assert_eq!(paged.len(), plain.len());
         }
         assert_eq!(BTreeMap::from_iter(paged.iter().map(|(key, &step)| (key, step))), plain);
-        assert!(plain.keys().all(|&key| paged.remove(key)));
-        assert!(paged.pages.is_empty() && paged.values.len() <= 100);
+        assert!(plain.keys().all(|&key| paged.remove(key).is_some()));
+        assert!(paged.numbers.is_empty() && paged.pages.items.len() <= 4 && paged.values.items.len() <= 100);
     }
 }

@@ -30,7 +30,7 @@ fn each_measurement_reaches_one_checkpoint_whoever_adds_it() {
         // A first checkpoint gives the thread's tables their room.
         assert!(feed.try_empty_into(&mut file, 0));
         let thread = thread::spawn(move || (0..2).for_each(|_| tree.take_turn()));
-        for bytes in [1, 10, 100, 1000] {
+        for bytes in (0..7).map(|bit| 1 << bit) {
             feed.send(
                 Measured { cell: 0, count: 1, start_ns: 0, duration_ns: None, queued_ns: 0, bytes },
                 &mut own,
@@ -39,10 +39,10 @@ fn each_measurement_reaches_one_checkpoint_whoever_adds_it() {
         let bytes = |file: &Recording| file.rows.iter().map(|row| row.bytes).sum::<u64>();
         own.empty_into(&mut file, 0);
         let held_up = !feed.try_empty_into(&mut file, 0);
-        assert!(held_up || bytes(&file) == 1111, "a checkpoint that had its turn is whole");
+        assert!(held_up || bytes(&file) == 0b111_1111, "a checkpoint that had its turn is whole");
         thread.join().unwrap();
         assert!(feed.try_empty_into(&mut file, 0));
-        assert_eq!(bytes(&file), 1111);
+        assert_eq!(bytes(&file), 0b111_1111);
         held_up
     });
     assert_eq!(held_up, [false, true]);

@@ -70,7 +70,8 @@ unsafe impl Send for Sampling {}
 impl Instructions {
     /// Says whether the launch is the first to be sampled in its context.
     pub(super) fn prepare(&mut self, api: &'static Api, launch: &Launch) -> Result<bool, Refusal> {
-        let is_first = self.devices.get(&launch.device).is_none_or(|sampling| sampling.context != launch.context);
+        let is_first =
+            self.devices.get(&launch.device).is_none_or(|sampling| sampling.context != launch.context);
         if is_first {
             self.devices.remove(&launch.device);
             let enabled = Sampling::enable(api, launch.context);

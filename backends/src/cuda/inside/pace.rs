@@ -50,7 +50,8 @@ impl Pace {
         }
         self.epoch.offered += 1;
         self.epoch.offered_size += size;
-        let stride = if self.free_ns > 0 { 1 } else { self.sure_size.div_ceil(size).clamp(1, LONGEST_STRIDE) };
+        let stride =
+            if self.free_ns > 0 { 1 } else { self.sure_size.div_ceil(size).clamp(1, LONGEST_STRIDE) };
         // Marsaglia's xorshift.
         self.random ^= self.random << 13;
         self.random ^= self.random >> 7;
