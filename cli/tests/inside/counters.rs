@@ -27,9 +27,14 @@ pub fn labels(kernel: &Value) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_near(kernel: &Value, label: &str, expected: f64) {
+pub fn value(kernel: &Value, label: &str) -> f64 {
     let at = labels(kernel).iter().position(|&found| found == label).expect(label);
-    let value = kernel["counters"]["values"][at]["value"].as_f64().unwrap();
+    kernel["counters"]["values"][at]["value"].as_f64().unwrap()
+}
+
+#[track_caller]
+fn assert_near(kernel: &Value, label: &str, expected: f64) {
+    let value = value(kernel, label);
     assert!((value / expected - 1.0).abs() < 0.01, "{label} is {value}, not {expected}");
 }
 

@@ -18,6 +18,8 @@ void (*on_record)(const void *, size_t);
 }
 int (*on_run)(const Run &);
 void (*on_wait)();
+std::atomic<uint64_t> recording_shift;
+std::atomic<bool> samples_wait;
 
 static std::mutex lock;
 static auto &runs = *new std::vector<Run>;
@@ -50,6 +52,15 @@ const std::string &loaded_cubin() {
   return bytes;
 }
 
+std::vector<std::string> recorded(const std::string &topic) {
+  std::ifstream log(getenv("TAKE") + std::string("/log"));
+  std::vector<std::string> lines;
+  for (std::string line; getline(log, line);) {
+    if (line.starts_with(topic)) lines.push_back(line.substr(topic.size()));
+  }
+  return lines;
+}
+
 static void resource(CUpti_CallbackId id, void *descriptor = nullptr) {
   CUpti_ResourceData data = {(CUcontext)current_context(), {}, descriptor};
   if (on_callback) on_callback(RESOURCE, id, &data);
@@ -66,6 +77,12 @@ template <class Body> static void call(CUpti_CallbackId id, const char *symbol, 
   if (on_callback) on_callback(DRIVER_API, id, &data);
 }
 
+void report(const char *name, uint32_t id, uint64_t start, uint64_t end) {
+  CUpti_ActivityKernel9 record = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+  record.start = start, record.end = end, record.correlationId = id, record.name = name, record.deviceId = device;
+  if (on_record) on_record(&record, sizeof record);
+}
+
 // Kernels run one after another. Each pass of a replay makes a record.
 static void execute(const Kernel &kernel, uint32_t id) {
   for (int pass = 0, passes = 1; pass < passes; pass++) {
@@ -78,10 +95,7 @@ static void execute(const Kernel &kernel, uint32_t id) {
       if (pass == 0 && device == 0 && on_run) passes = on_run(run);
     }
     while (device_now() < run.end) std::this_thread::sleep_for(std::chrono::microseconds(50));
-    CUpti_ActivityKernel9 record = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
-    record.start = run.start, record.end = run.end, record.correlationId = id, record.name = kernel.name;
-    record.deviceId = device;
-    if (on_record) on_record(&record, sizeof record);
+    report(kernel.name, id, run.start, run.end);
   }
 }
 
@@ -111,6 +125,12 @@ void launch(const Kernel &kernel) {
     CUpti_GraphData node = {};
     capturing ? resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &node) : execute(kernel, id);
   });
+}
+
+uint32_t enqueue(const char *name) {
+  uint32_t given;
+  call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, name, [&](uint32_t id) { given = id; });
+  return given;
 }
 
 void launch_graph(const Kernel &kernel) {

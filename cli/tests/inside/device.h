@@ -2,7 +2,9 @@
 //
 // device.cpp is its driver. It feeds the stand-in CUPTI of ../replay, to which profiler.cpp adds the profiling
 // functions that need a device. Those that need none, which know the metrics and read line tables, are NVIDIA's own.
+// In profiler.cpp's place, playback.cpp answers as a real GPU did.
 #pragma once
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +30,13 @@ void begin_capture();
 void end_capture();
 void launch_graph(const Kernel &kernel);
 void reset_context();
+// For a recording: a launch that returns at once with its id, and its kernel's record.
+uint32_t enqueue(const char *name);
+void report(const char *name, uint32_t id, uint64_t start, uint64_t end);
+// What to add to the recording's times, or 0 until its kernels have been reported.
+extern std::atomic<uint64_t> recording_shift;
+// Some of its samples of counters have yet to be read.
+extern std::atomic<bool> samples_wait;
 // Moves the calling thread to a device whose kernels are only timed.
 void use_second_device();
 // What a wait for the first device does.
@@ -41,4 +50,6 @@ void *current_context();
 uint32_t device_of(void *context);
 // It is told of each run, and says how often the kernel is to be run in all.
 extern int (*on_run)(const Run &run);
+// The lines of the recording's log that start with this text, without it. playback.cpp describes them.
+std::vector<std::string> recorded(const std::string &topic);
 [[noreturn]] void misuse(const char *what);

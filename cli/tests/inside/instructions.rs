@@ -78,6 +78,6 @@ fn a_filter_and_a_limit_choose_the_launches() {
 #[test]
 fn lost_samples_are_counted() {
     let profile = scenario("sites", &["-e", "gpu=cuda,pc"]).env("FAULT", "overflow").profile();
-    profile.assert_warns("dropped, or lay in the driver's code: 8.");
+    profile.assert_warns("the hardware dropped: 8.");
     profile.assert_warns("too long for the buffer of instruction samples: 8.");
 }

@@ -7,5 +7,6 @@ mod counters;
 mod harness;
 mod instructions;
 mod outputs;
+mod recorded;
 mod refusals;
 mod stage;

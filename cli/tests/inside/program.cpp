@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <map>
+#include <sstream>
 #include <thread>
 
 #include "device.h"
@@ -62,10 +63,39 @@ static void peers() {
   other.join();
 }
 
+// Launches what inside.cu did on a real GPU. The kernels then run at their recorded distances from each other.
+static void playback() {
+  struct Launch {
+    std::string name;
+    uint64_t start, end;
+    uint32_t id;
+  };
+  std::vector<std::string> lines = recorded("run ");
+  // CUPTI's names last as long as the process.
+  auto &launches = *new std::vector<Launch>(lines.size());
+  uint64_t first = UINT64_MAX, last = 0, hots = 0;
+  for (size_t index = 0; index < lines.size(); index++) {
+    auto &[name, start, end, id] = launches[index];
+    std::istringstream(lines[index]) >> name >> start >> end;
+    if (name == hot(0).name && hots++ % 2) {
+      id = enqueue(name.c_str());  // @recorded_heavy
+    } else {
+      id = enqueue(name.c_str());  // @recorded_rest
+    }
+    if (start) first = std::min(first, start), last = std::max(last, end);
+  }
+  uint64_t shift = device_now() + 10 * MS - first;
+  usleep((last - first + 10 * MS) / 1000);
+  for (auto &[name, start, end, id] : launches) report(name.c_str(), id, start ? start + shift : 0, end ? end + shift : 0);
+  recording_shift = shift;
+  // An exit waits for only so much of a backlog.
+  while (samples_wait) usleep(1000);
+}
+
 int main(int, char **arguments) {
   start_device();
   std::map<std::string, void (*)()> scenarios = {
-      {"kinds", kinds}, {"sites", sites}, {"graph", graph}, {"long", lengthy}, {"peers", peers}};
+      {"kinds", kinds}, {"sites", sites}, {"graph", graph}, {"long", lengthy}, {"peers", peers}, {"playback", playback}};
   scenarios.at(arguments[1])();
   usleep(3000);
   puts("done");

@@ -36,9 +36,11 @@ pub static STAGE: LazyLock<Stage> = LazyLock::new(|| {
     build("program", &format!("{cpp} $HERE/program.cpp {driver}"));
     let replaced = "-DcuptiActivityFlushAll=flush_records -DcuptiGetDeviceId=only_device";
     build("tracing.o", &format!("gcc -O1 -fPIC {replaced} -c $HERE/../replay/cupti.c"));
+    build("whole.o", "gcc -O1 -fPIC -c $HERE/../replay/cupti.c");
     // A run path serves only this library's own needs, so NVIDIA's is left to find its companions as in a wheel.
-    let real = "$CUDA/lib/libcupti.so.13 -Wl,--enable-new-dtags,-rpath,$CUDA/lib";
+    let real = "-Wl,--no-as-needed $CUDA/lib/libcupti.so.13 -Wl,--enable-new-dtags,-rpath,$CUDA/lib";
     build("libsimulated.so", &format!("{cpp} -shared $HERE/profiler.cpp tracing.o {driver} {real}"));
+    build("libplayback.so", &format!("{cpp} -shared $HERE/playback.cpp whole.o {driver} {real}"));
     build("lines.cubin", "$CUDA/bin/nvcc -cubin -arch=sm_90 -lineinfo $HERE/../gpu/programs/inside.cu");
     build("bare.cubin", "$CUDA/bin/nvcc -cubin -arch=sm_90 $HERE/../gpu/programs/inside.cu");
     Stage { cupti: format!("{folder}/libsimulated.so"), folder }
@@ -53,6 +55,33 @@ pub fn scenario(name: &str, options: &[&'static str]) -> Scenario {
         .env("CUBIN", &format!("{folder}/lines.cubin"))
         .env("HOT_LINE", &kernel_line("hot").number.to_string())
         .env("COLD_LINE", &kernel_line("cold").number.to_string())
+}
+
+/// The folder of the recordings, unpacked.
+pub static TAKES: LazyLock<String> = LazyLock::new(|| {
+    let archive = format!("{HERE}/takes.tar.xz");
+    let folder = format!("{}/takes-{}", STAGE.folder, fs::metadata(&archive).unwrap().len());
+    fs::create_dir_all(&folder).unwrap();
+    let lock = fs::File::create(format!("{folder}/lock")).unwrap();
+    lock.lock().unwrap();
+    assert!(
+        Command::new("tar")
+            .args(["--skip-old-files", "-xf", &archive, "-C", &folder])
+            .status()
+            .unwrap()
+            .success()
+    );
+    folder
+});
+
+/// One of the recordings, under the options that it was made with.
+pub fn playback(take: &str, options: &[&'static str]) -> Scenario {
+    let (folder, take) = (&STAGE.folder, format!("{}/{take}", *TAKES));
+    Scenario::new(&[&format!("{folder}/program"), "playback"])
+        .with(&["--cupti", format!("{folder}/libplayback.so").leak()])
+        .with(options)
+        .env("CUBIN", &format!("{take}/cubin"))
+        .env("TAKE", &take)
 }
 
 pub fn host_line(mark: &str) -> Line {

@@ -157,7 +157,7 @@ impl Alone {
     /// What was left out, in whole sentences.
     pub(super) fn shortfalls(&self, mode: Mode) -> Vec<String> {
         let Counts { seen, nameless, started, weighted, fruitless } = self.counts;
-        let Instructions { dropped, overflows, .. } = self.instructions;
+        let Instructions { dropped, foreign, overflows, .. } = self.instructions;
         let offered: u64 = self.kernels.values().map(|history| history.launches).sum();
         let none = format!(
             "{}: no launch was chosen. --kernel matches a part of the mangled name, and {}NCCL's kernels are left out.",
@@ -180,9 +180,10 @@ impl Alone {
                 format!("Launches that were not chosen, as CUPTI did not name their kernel: {nameless}."),
             ),
             (fruitless > 0, format!("Launches that {empty}, of {started}: {fruitless}.")),
+            (dropped > 0, format!("Instruction samples that the hardware dropped: {dropped}.")),
             (
-                dropped > 0,
-                format!("Instruction samples that were dropped, or lay in the driver's code: {dropped}."),
+                foreign > 0,
+                format!("Instruction samples left out, as they lay in CUPTI's own code: {foreign}."),
             ),
             (overflows > 0, format!("Launches too long for the buffer of instruction samples: {overflows}.")),
         ];

@@ -42,8 +42,10 @@ const _: () = assert!(size_of::<Setting>() == size_of::<CUpti_PCSamplingConfigur
 pub(super) struct Instructions {
     /// A device is sampled in one context at a time.
     devices: FxHashMap<u32, Sampling>,
-    /// Samples that the hardware dropped, or that lay in code which CUPTI does not name.
+    /// Samples that the hardware dropped.
     pub(super) dropped: u64,
+    /// Samples in code that is not the program's, such as that with which CUPTI times each kernel.
+    pub(super) foreign: u64,
     /// Launches whose samples did not fit the hardware's buffer.
     pub(super) overflows: u64,
 }
@@ -96,8 +98,8 @@ impl Instructions {
     ) -> Result<Vec<(InstructionSite, u64)>, Refusal> {
         let Some(sampling) = self.devices.get(&launch.device) else { return Ok(Vec::new()) };
         let (Sampling { api, context, .. }, [gathered, moved]) = (sampling, &*sampling.buffers);
-        let (mut counts, mut dropped, mut overflowed, mut retries) =
-            (FxHashMap::default(), 0, false, RETRIES);
+        let (mut counts, mut dropped, mut foreign, mut overflowed, mut retries) =
+            (FxHashMap::default(), 0, 0, false, RETRIES);
         let overflows = |outcome: Result<(), Refusal>| match outcome {
             Err(refusal) if !refusal.is_overflow() => Err(refusal),
             outcome => Ok(outcome.is_err()),
@@ -113,7 +115,8 @@ impl Instructions {
                 )?;
                 let (data, rest) = (moved.data.read_volatile(), gathered.data.read_volatile());
                 // Every answer may repeat the launch's totals.
-                dropped = dropped.max(data.droppedSamples + data.nonUsrKernelsTotalSamples);
+                dropped = dropped.max(data.droppedSamples);
+                foreign = foreign.max(data.nonUsrKernelsTotalSamples);
                 overflowed |= data.hardwareBufferFull != 0;
                 sampling.add(&(&*moved.pcs)[..data.totalNumPcs.min(PCS_PER_BUFFER)], lines, &mut counts);
                 if data.totalNumPcs == 0 {
@@ -126,6 +129,7 @@ impl Instructions {
             }
         }
         self.dropped += dropped;
+        self.foreign += foreign;
         self.overflows += u64::from(overflowed);
         Ok(counts
             .into_iter()

@@ -1,8 +1,6 @@
 """Counters and instruction samples. The hardware serves one process at a time, so each case runs alone."""
 
-import shutil
 import sys
-from pathlib import Path
 from typing import Any
 
 from report import Entries, marked
@@ -105,12 +103,14 @@ def metrics_are_listed(trial: Trial) -> None:
 
 @timed_case
 def record_inside(trial: Trial) -> None:
-    # The line table names the source's folder, so it is built from a temporary one.
-    source = Path(shutil.copy(SOURCE, trial.folder))
-    shutil.copy(PROGRAMS / "program.h", trial.folder)
+    # The line table would name the folder that the program was built in.
+    for name in "program.h", SOURCE.name:
+        (trial.folder / name).write_text(f'#line 1 "/src/{name}"\n' + (PROGRAMS / name).read_text())
+    source = trial.folder / SOURCE.name
     program, takes = trial.tools.cuda(source, "-lineinfo", "-DCOPY"), trial.folder / "takes"
     for label, event in EVENTS.items():
         (takes / label).mkdir(parents=True)
         flags = ["-e", event, "--cupti", str(trial.tools.tap())] + ["--launches", "8"] * (label == "pc")
         trial.whole(trial.profile([program], *flags, label=label, TAKE=str(takes / label)))
-    shutil.make_archive(str(trial.options.record / "takes"), "xztar", takes, owner="root", group="root")
+    archive = trial.options.record.resolve() / "takes.tar.xz"
+    trial.run("tar", ["tar", "-cJf", archive, "--owner=0", "--group=0", "-C", takes, *EVENTS], XZ_OPT="-T0")

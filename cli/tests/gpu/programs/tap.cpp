@@ -14,11 +14,12 @@
 
 static std::string in_take(const std::string &name) { return getenv("TAKE") + ("/" + name); }
 
+static FILE *const lines = fopen(in_take("log").c_str(), "a");
+
 // Each line is written by one call, so those of two threads do not mix.
 template <class... Words> static void put(const char *format, Words... words) {
-  static FILE *log = fopen(in_take("log").c_str(), "w");
-  fprintf(log, format, words...);
-  fflush(log);
+  fprintf(lines, format, words...);
+  fflush(lines);
 }
 
 static void save(const std::string &name, const void *start, size_t bytes) {
@@ -45,7 +46,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t bytes, CUpti_Acti
   CUptiResult result = ((decltype(cuptiActivityGetNextRecord) *)dlsym(RTLD_NEXT, __func__))(buffer, bytes, record);
   if (result == CUPTI_SUCCESS && (*record)->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     auto *kernel = (const CUpti_ActivityKernel9 *)*record;
-    put("run %s %u %lu %lu\n", kernel->name, kernel->correlationId, kernel->start, kernel->end);
+    put("run %s %lu %lu\n", kernel->name, kernel->start, kernel->end);
   }
   return result;
 }
