@@ -18,7 +18,7 @@ pub(crate) fn start_if_asked() {
 }
 
 /// Runs one hook.
-#[inline]
+#[inline(always)]
 pub(crate) fn timed<R>(hook: impl FnOnce() -> R) -> R {
     let start =
         (ON.load(Ordering::Relaxed) && LAUNCHES.load(Ordering::Relaxed) > WARM_UP).then(HostTime::now);

@@ -41,6 +41,8 @@ struct Torch {
     task_id: unsafe extern "C" fn() -> i32,
     /// Returns a `std::shared_ptr<Node>`, through the hidden pointer of the x86-64 ABI.
     current_node: unsafe extern "C" fn(&mut [*const u64; 2]),
+    /// By a node's thread and number.
+    creators: Box<[Slot]>,
 }
 
 /// A mark with the key that it belongs to. A key of 0 means empty, or being written.
@@ -50,8 +52,6 @@ struct Slot {
 }
 
 static TORCH: OnceLock<Torch> = OnceLock::new();
-/// By a node's thread and number.
-static CREATORS: [Slot; CREATORS_KEPT] = [const { Slot::new() }; CREATORS_KEPT];
 /// By libtorch's thread id, which starts at 1.
 static WAITERS: [Slot; MAX_WAITERS] = [const { Slot::new() }; MAX_WAITERS];
 static WAITING: AtomicU32 = AtomicU32::new(0);
@@ -59,11 +59,6 @@ static WAITING: AtomicU32 = AtomicU32::new(0);
 impl Slot {
     const fn new() -> Self {
         Slot { key: AtomicU64::new(0), mark: AtomicU64::new(0) }
-    }
-
-    fn of_node(thread: u64, number: u64) -> (&'static Slot, u64) {
-        let index = number.wrapping_add(thread.wrapping_mul(0x9e37_79b9)) as usize % CREATORS_KEPT;
-        (&CREATORS[index], thread << 44 ^ number)
     }
 
     fn write(&self, key: u64, mark: Mark) {
@@ -117,12 +112,19 @@ impl Torch {
                 thread_id: core.function(c"_ZN2at14RecordFunction15currentThreadIdEv")?,
                 task_id: core.function(c"_ZN5torch8autograd25get_current_graph_task_idEv")?,
                 current_node: core.function(c"_ZN5torch8autograd16get_current_nodeEv")?,
+                creators: (0..CREATORS_KEPT).map(|_| Slot::new()).collect(),
             })
         }
     }
 
     fn get() -> &'static Torch {
         TORCH.get().expect("calls are redirected only after it is set")
+    }
+
+    /// A node's slot and key.
+    fn creator(&self, thread: u64, number: u64) -> (&Slot, u64) {
+        let index = number.wrapping_add(thread.wrapping_mul(0x9e37_79b9)) as usize % CREATORS_KEPT;
+        (&self.creators[index], thread << 44 ^ number)
     }
 
     fn thread(&self) -> u64 {
@@ -173,7 +175,7 @@ extern "C" fn next_number() -> u64 {
     let number = unsafe { (torch.next_number)() };
     if let Some(runtime) = recording() {
         stopwatch::timed(|| {
-            let (slot, key) = Slot::of_node(torch.thread(), number);
+            let (slot, key) = torch.creator(torch.thread(), number);
             slot.write(key, runtime.mark_python());
         });
     }
@@ -233,7 +235,7 @@ fn origin() -> Origin {
         _ => waiters.find(|&(waiter, _)| node.is_some_and(|(creator, _)| creator == waiter)),
     };
     let creator = node.and_then(|(thread, number)| {
-        let (slot, key) = Slot::of_node(thread, number);
+        let (slot, key) = torch.creator(thread, number);
         slot.read().filter(|&(held, _)| held == key)
     });
     let [waiting, creator] = [waiting, creator].map(|found| found.map(|(_, mark)| mark).unwrap_or_default());

@@ -1,4 +1,5 @@
 // What a launch costs in each state that a CUPTI client can leave a process in. No profiler is involved.
+// It ends with what finalising CUPTI does to a graph that ran while it traced.
 // nvcc -O2 cupti_afterwards.cu -lcupti && ./a.out
 #include <cupti.h>
 
@@ -24,6 +25,18 @@ static void measure(const char *state) {
   printf("%-28s %.3f us a launch, %.3f x bare\n", state, us[4], us[4] / bare);
 }
 
+static void replay(const char *state) {
+  static cudaGraphExec_t executable;
+  if (cudaGraph_t graph; !executable) {
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (int i = 0; i < 5; i++) nothing<<<1, 1, 0, stream>>>();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph, 0);
+  }
+  cudaGraphLaunch(executable, stream);
+  printf("%-28s a graph gives %s\n", state, cudaGetErrorName(cudaStreamSynchronize(stream)));
+}
+
 static void CUPTIAPI ignore(void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}
 
 static void CUPTIAPI lend(uint8_t **buffer, size_t *size, size_t *records) {
@@ -42,13 +55,16 @@ int main() {
   measure("subscribed");
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   measure("tracing");
+  replay("tracing");
   cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   measure("disabled and flushed");
+  replay("disabled and flushed");
   cuptiUnsubscribe(subscriber);
   measure("unsubscribed");
   cuptiFinalize();
   measure("finalised");
   cuptiSubscribe(&subscriber, ignore, nullptr);
   measure("finalised, subscribed again");
+  replay("finalised");
 }

@@ -99,7 +99,7 @@ impl<T: Send + 'static> Backend<T> {
     /// Ties the next device work to the caller's path. Call it before the driver's own function.
     ///
     /// `None` means that the call is not being recorded, or was counted as lost: just pass it on.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&self, call: Call) -> Option<Submission<'_, T>> {
         if !self.runtime.is_recording() {
             call.number.inspect(|&number| self.skip(number));
@@ -126,6 +126,7 @@ impl<T: Send + 'static> Backend<T> {
     }
 
     /// Ties a graph node to the caller's path. The number is the one in [`crate::Activity::graph_node`].
+    #[inline(never)]
     pub fn captured(&self, node: u64) {
         self.runtime.with_lane(|lane| {
             let event = GraphEvent::Captured(lane.here());
@@ -143,6 +144,7 @@ impl<T: Send + 'static> Backend<T> {
         self.graph_event(node, GraphEvent::Destroyed);
     }
 
+    #[inline(never)]
     fn graph_event(&self, node: u64, event: GraphEvent) {
         self.runtime.with_lane(|lane| lane.send_host(Record::Graph { backend: self.index, node, event }));
     }
@@ -212,7 +214,7 @@ impl<T: Send + 'static> Submission<'_, T> {
     }
 
     /// The driver accepted the call.
-    #[inline]
+    #[inline(always)]
     pub fn accepted(self) {
         let _ = self.accept(None);
     }
@@ -234,7 +236,7 @@ impl<T: Send + 'static> Submission<'_, T> {
         self.end(Fate::Withdrawn);
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept(self, mut ticket: Option<T>) -> Option<T> {
         let Submission { backend, id, time, kind, .. } = self;
         let blocking = kind == CallKind::BlockingTransfer;
@@ -258,6 +260,7 @@ impl<T: Send + 'static> Submission<'_, T> {
         ticket
     }
 
+    #[inline(never)]
     fn end(self, fate: Fate) {
         self.backend.runtime.with_lane(|lane| {
             lane.leave_driver();

@@ -119,9 +119,16 @@ impl Runtime {
     }
 
     /// Rules 2 and 3. Every recorded GPU call ends here.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn after_late_call(&'static self, waited: bool) {
-        if self.exit.has_begun() && self.exit.thread.load(Ordering::Relaxed) == threads::id() {
+        if self.exit.has_begun() {
+            self.after_call_at_exit(waited);
+        }
+    }
+
+    #[cold]
+    fn after_call_at_exit(&'static self, waited: bool) {
+        if self.exit.thread.load(Ordering::Relaxed) == threads::id() {
             if waited {
                 self.collect_in_time();
             }

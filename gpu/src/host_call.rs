@@ -7,7 +7,7 @@ use crate::{HostTime, Name, Runtime};
 
 impl Runtime {
     /// Starts timing a call that keeps the host from going on: a [`Kind::Wait`] or a [`Kind::Build`].
-    #[inline]
+    #[inline(never)]
     pub fn host_call(&'static self, kind: Kind, name: Name) -> Option<HostCall> {
         if !self.is_recording() {
             return None;
@@ -28,7 +28,7 @@ pub struct HostCall {
 
 impl HostCall {
     /// Records the time since the call began, on the caller's path.
-    #[inline]
+    #[inline(never)]
     pub fn finish(self) {
         let HostCall { runtime, kind, name, start } = self;
         let end = HostTime::now();

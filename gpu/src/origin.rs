@@ -48,6 +48,7 @@ impl Runtime {
     }
 
     /// The caller's Python frames alone, which cost less to find.
+    #[inline(always)]
     pub fn mark_python(&'static self) -> Mark {
         let mark = self.with_lane(|lane| {
             let node: NodeId = lane.paths.python_here();

@@ -178,7 +178,7 @@ impl Runtime {
     }
 
     /// Runs `body`. If it panics, recording stops with a warning, and the program goes on.
-    #[inline]
+    #[inline(always)]
     pub fn contain<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
         panic::catch_unwind(AssertUnwindSafe(body)).map_err(|cause| self.fail(&*cause)).ok()
     }

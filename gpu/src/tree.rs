@@ -123,6 +123,7 @@ pub(crate) fn new() -> (Tree, Feed) {
 }
 
 impl Tree {
+    #[inline(never)]
     pub(crate) fn take_turn(&mut self) {
         if let Some(mut metrics) = self.0.try_hold() {
             let Metrics { waiting, tally } = &mut *metrics;

@@ -1,5 +1,8 @@
 //! CUPTI's callbacks, on the program's own threads: one on entry to each recorded call and one on exit, and
 //! others as contexts and graph nodes come and go.
+//!
+//! A framework runs so much between two launches that this code is out of the caches and the TLB each time. So what a
+//! launch needs is inlined into a few functions, and all else is kept out of them.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
@@ -62,11 +65,12 @@ pub(super) unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32
     let Some(session) = Session::get() else { return };
     let translate = || {
         let Some(backend) = session.backend() else { return };
-        // SAFETY: the data has the type that `cupti_callbacks.h` gives for the domain and id.
+        // SAFETY: a thread-local without a destructor lasts as long as its thread. The data has the type that
+        // `cupti_callbacks.h` gives for the domain and id.
         unsafe {
             match session.actions.get(id as usize).filter(|_| domain == DRIVER_API) {
                 Some(Some(action)) => {
-                    THREAD.with(|thread| on_call(session, backend, thread, (id, action), &*data.cast()))
+                    on_call(session, backend, &*THREAD.with(std::ptr::from_ref), (id, action), &*data.cast())
                 }
                 Some(None) => {}
                 None => on_event(session, backend, (domain, id), data),
@@ -78,7 +82,7 @@ pub(super) unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32
 
 /// # Safety
 /// The data is that of a call with this action.
-#[inline]
+#[inline(always)]
 unsafe fn on_call(
     session: &'static Session,
     backend: &'static Backend<Ticket>,
@@ -172,6 +176,7 @@ unsafe fn on_call(
 
 /// # Safety
 /// The data is that event's.
+#[inline(never)]
 unsafe fn on_event(session: &Session, backend: &Backend<Ticket>, event: (u32, u32), data: *const c_void) {
     if event == FATAL_ERROR {
         #[repr(C)]

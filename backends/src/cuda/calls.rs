@@ -98,7 +98,7 @@ pub(super) enum Sizes {
 impl Sizes {
     /// # Safety
     /// The arguments are those of a call with these sizes.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn any_is_zero(self, arguments: Arguments) -> bool {
         // SAFETY: by the contract. The driver, too, is about to read a description that is not null.
         unsafe {

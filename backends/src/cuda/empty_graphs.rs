@@ -45,12 +45,14 @@ impl EmptyGraphs {
         executable != 0 && self.slot_of(executable).is_some()
     }
 
+    #[inline(never)]
     pub(super) fn destroyed(&self, executable: u64) {
         self.slot_of(executable).inspect(|slot| slot.store(0, Ordering::Relaxed));
     }
 
     /// # Safety
     /// The executable graph has just been made from `graph`.
+    #[inline(never)]
     pub(super) unsafe fn instantiated(&self, executable: u64, graph: u64) {
         self.destroyed(executable);
         let claim = |slot: &AtomicU64| {

@@ -113,6 +113,7 @@ impl Change {
 
     /// # Safety
     /// The arguments are those of a call that makes this change.
+    #[inline(never)]
     pub(super) unsafe fn before(self, session: &Session, arguments: Arguments) -> Option<Release> {
         let runtime = session.runtime;
         // SAFETY: by the contract; every such call has a first argument.
@@ -137,6 +138,7 @@ impl Change {
 
     /// # Safety
     /// As for [`Change::before`].
+    #[inline(never)]
     pub(super) unsafe fn after(self, runtime: &'static Runtime, arguments: Arguments, outcome: Outcome) {
         let Outcome { name, result, context, release } = outcome;
         if let Some(release) = release {

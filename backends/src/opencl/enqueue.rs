@@ -7,7 +7,9 @@ use opencl3::error_codes::CL_SUCCESS;
 use opencl3::kernel::CL_KERNEL_FUNCTION_NAME;
 use opencl3::memory::{CL_IMAGE_ELEMENT_SIZE, CL_MEM_SIZE};
 use opencl3::types::{cl_bool, cl_command_queue, cl_event, cl_int, cl_kernel, cl_map_flags, cl_mem, cl_uint};
-use warpath_gpu::{Activity, Block, Call, CallKind, HostTime, Kind, Name, Runtime, Shape, Space, name};
+use warpath_gpu::{
+    Activity, Backend, Block, Call, CallKind, HostTime, Kind, Name, Runtime, Shape, Space, Submission, name,
+};
 
 use super::collector::Ticket;
 use super::vendor::Vendor;
@@ -35,6 +37,12 @@ impl Work {
     }
 }
 
+/// One copy for all hooks.
+#[inline(never)]
+fn begin(call: Call) -> Option<(&'static Backend<Ticket>, Submission<'static, Ticket>)> {
+    backend().and_then(|backend| Some((backend, backend.begin(call)?)))
+}
+
 /// The shape of every enqueue hook. `enqueue` makes the driver's call with the event pointer that it is given;
 /// `describe` runs only if that succeeded, so it may trust the arguments.
 ///
@@ -49,10 +57,7 @@ pub(super) unsafe fn submit(
     describe: impl FnOnce(&'static Runtime) -> Work,
 ) -> cl_int {
     let call = Call::new(name, if blocking { CallKind::BlockingTransfer } else { CallKind::Launch });
-    let Some((backend, submission)) = backend().and_then(|backend| Some((backend, backend.begin(call)?)))
-    else {
-        return enqueue(event);
-    };
+    let Some((backend, submission)) = begin(call) else { return enqueue(event) };
     let mut ours = ptr::null_mut();
     let status = enqueue(if event.is_null() { &mut ours } else { event });
     if status != CL_SUCCESS {

@@ -27,6 +27,7 @@ thread_local! {
 }
 
 impl Local {
+    #[cold]
     fn release(&self) {
         if let Some(lane) = self.lane.take() {
             // SAFETY: the pointer came from a box, and no borrow of it is live outside `with_lane`.
@@ -84,30 +85,30 @@ fn release_at_thread_exit() {
 impl Runtime {
     /// Runs `body` with this thread's lane, unless the thread is already inside the runtime or it has failed.
     /// It is never held across a call of the program's, since a driver may call back into the program.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_lane<R>(&'static self, body: impl FnOnce(&mut Lane) -> R) -> Option<R> {
-        LOCAL.with(|local| {
-            if self.has_failed() || local.busy.replace(true) {
-                return None;
-            }
-            // SAFETY: this is the calling thread's own `errno`.
-            let errno = unsafe { libc::__errno_location() };
+        // SAFETY: a thread-local without a destructor lasts as long as its thread.
+        let local = unsafe { &*LOCAL.with(ptr::from_ref) };
+        if self.has_failed() || local.busy.replace(true) {
+            return None;
+        }
+        // SAFETY: this is the calling thread's own `errno`.
+        let errno = unsafe { libc::__errno_location() };
+        // SAFETY: as above.
+        let saved = unsafe { *errno };
+        let result = self.contain(|| {
+            // SAFETY: the lane is this thread's, and `busy` rules out a second borrow.
+            let ours = local.lane.get().filter(|lane| ptr::eq(unsafe { lane.as_ref() }.runtime, self));
             // SAFETY: as above.
-            let saved = unsafe { *errno };
-            let result = self.contain(|| {
-                // SAFETY: the lane is this thread's, and `busy` rules out a second borrow.
-                let ours = local.lane.get().filter(|lane| ptr::eq(unsafe { lane.as_ref() }.runtime, self));
-                // SAFETY: as above.
-                let result = body(unsafe { ours.unwrap_or_else(|| local.acquire(self)).as_mut() });
-                if local.ending.get() {
-                    local.release();
-                }
-                result
-            });
-            // SAFETY: as when it was read.
-            unsafe { *errno = saved };
-            local.busy.set(false);
+            let result = body(unsafe { ours.unwrap_or_else(|| local.acquire(self)).as_mut() });
+            if local.ending.get() {
+                local.release();
+            }
             result
-        })
+        });
+        // SAFETY: as when it was read.
+        unsafe { *errno = saved };
+        local.busy.set(false);
+        result
     }
 }

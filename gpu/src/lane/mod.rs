@@ -104,7 +104,7 @@ impl Lane {
     }
 
     /// The caller's path, with its open ranges as frames.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn here(&mut self) -> NodeId {
         let node = self.paths.here();
         if self.runtime.settings.check_unwind {
@@ -116,9 +116,15 @@ impl Lane {
     }
 
     /// Makes a node known to the monitor before another thread can name it.
+    #[inline(always)]
     pub(crate) fn mark(&mut self, node: NodeId) -> Mark {
-        let known = (node.0 as usize) < self.published || self.prepare();
+        let known = (node.0 as usize) < self.published || self.publish();
         if known && node != NodeId::ROOT { Mark { lane: self.index, node: node.0 } } else { Mark::default() }
+    }
+
+    #[cold]
+    fn publish(&mut self) -> bool {
+        self.prepare()
     }
 
     /// A number that no other call in the process has.
@@ -130,7 +136,7 @@ impl Lane {
 
     /// Sends what the monitor must know before the next record, and secures room for that record and for how
     /// its call ends. It fails, and sends nothing, if the channel is full.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare(&mut self) -> bool {
         if !self.records.has_room(RESERVE) {
             self.runtime.checkpoints.nudge();
@@ -143,7 +149,7 @@ impl Lane {
             let origin = source();
             if origin != self.origin {
                 self.origin = origin;
-                self.send_reserved(Record::Origin(origin));
+                self.push(Record::Origin(origin));
             }
         }
         true
@@ -163,8 +169,13 @@ impl Lane {
     }
 
     /// Sends into the room that `prepare` secured.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn send_reserved(&mut self, record: Record) {
+        self.push(record);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, record: Record) {
         if self.records.send(record).is_err() {
             self.gauges.lost_host.add(1);
         }
@@ -175,13 +186,13 @@ impl Lane {
     }
 
     /// Sends a call that asks for device work, or counts it as lost.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_call(&mut self, record: Record) -> bool {
         if !self.prepare() {
             self.gauges.lost_calls.add(1);
             return false;
         }
-        self.send_reserved(record);
+        self.push(record);
         if self.calls.is_multiple_of(CALLS_PER_TURN) {
             self.tree.take_turn();
         }

@@ -115,8 +115,13 @@ impl Scope {
     }
 
     /// The path `node`, with the open ranges in their places.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(&mut self, node: NodeId, paths: &mut Paths, started: &StartedRanges) -> NodeId {
+        if self.open.is_empty() { node } else { self.apply_open(node, paths, started) }
+    }
+
+    #[inline(never)]
+    fn apply_open(&mut self, node: NodeId, paths: &mut Paths, started: &StartedRanges) -> NodeId {
         if self.started != 0 {
             self.drop_ended(started);
         }

@@ -130,6 +130,7 @@ impl Inspector {
     ///
     /// # Safety
     /// The data is that of a launch's entry.
+    #[inline(never)]
     pub(super) unsafe fn before_launch(
         &'static self,
         callback: u32,
@@ -170,6 +171,7 @@ impl Inspector {
     }
 
     /// Call it at every exit. `submission` is there if the driver accepted a launch, and stays unless this settles it.
+    #[inline(never)]
     pub(super) fn after_call(&self, submission: &mut Option<Submission<'static, Ticket>>) {
         let Some(held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
         unobserved(|| {
@@ -196,11 +198,13 @@ impl Inspector {
         self.synchronise.is_some_and(|synchronise| unsafe { synchronise() } == SUCCESS)
     }
 
+    #[inline(never)]
     pub(super) fn before_capture(&self) {
         self.gates.begin_capture();
     }
 
     /// Follows a call that was to begin a capture, or else to end one.
+    #[inline(never)]
     pub(super) fn after_capture(&self, begins: bool, result: u32) {
         let ends_anyway =
             [CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED];
