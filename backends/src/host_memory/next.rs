@@ -31,8 +31,9 @@ macro_rules! found_at_start {
         extern "C" fn find() {
             NEXT.find_if_wanted();
         }
+        // A look-up allocates, so the priority puts it before the constructor that starts to record.
         #[used]
-        #[unsafe(link_section = ".init_array")]
+        #[unsafe(link_section = ".init_array.00300")]
         static FIND: extern "C" fn() = find;
         &NEXT
     }};
