@@ -22,6 +22,9 @@ const SAMPLES_PER_SILENCE: u64 = 32;
 pub(crate) const LONGEST_PERIOD: Duration = Duration::from_millis(250);
 /// With every thread long silent, it still looks this often for one that has launched again.
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+/// A computing thread answers a moment after it is asked, and its answer soon goes stale. So a sample that is due is
+/// tried for often, for this long. Then its time stays unexplained, and does not go to wherever the thread is next seen.
+const PATIENCE: Duration = Duration::from_millis(50);
 const CAPACITY: usize = 1 << 12;
 
 /// A thread that has launched.
@@ -33,6 +36,8 @@ pub(crate) struct Watched {
     /// The look before the one at which `crossings` last changed.
     silent_since: HostTime,
     sampled_until: HostTime,
+    /// When the sample that is due was first tried for.
+    tried_since: Option<HostTime>,
 }
 
 impl Watched {
@@ -45,6 +50,7 @@ impl Watched {
             crossings: 0,
             silent_since: now,
             sampled_until: now,
+            tried_since: None,
         }
     }
 
@@ -52,6 +58,16 @@ impl Watched {
     fn period(&self, now: HostTime) -> Duration {
         Duration::from_nanos((now - self.silent_since) / SAMPLES_PER_SILENCE)
             .clamp(SHORTEST_PERIOD, LONGEST_PERIOD)
+    }
+
+    /// Notes a try for the sample that is due. If it succeeded, gives the start of the time that it stands for.
+    fn tried(&mut self, now: HostTime, succeeded: bool) -> Option<HostTime> {
+        let waited_ns = now - *self.tried_since.get_or_insert(now);
+        if !succeeded && waited_ns < PATIENCE.as_nanos() as u64 {
+            return None;
+        }
+        self.tried_since = None;
+        Some(std::mem::replace(&mut self.sampled_until, now)).filter(|_| succeeded)
     }
 
     fn is_silent(&mut self, last_look: HostTime) -> bool {
@@ -87,19 +103,24 @@ fn watch(runtime: &'static Runtime, mut arrivals: Consumer<Watched>) {
         let shortest = if any_calling { PERIOD_BESIDE_CALLS } else { SHORTEST_PERIOD };
         for thread in &mut threads {
             if !thread.is_silent(last_look) || !active {
+                thread.tried_since = None;
                 sampler.rest(&thread.target);
-            } else if now - thread.sampled_until >= thread.period(now).max(shortest).as_nanos() as u64
-                && let Some(node) = sampler.sample(&thread.target)
-                && thread.gauges.crossings.get() == thread.crossings
-            {
-                let start = std::mem::replace(&mut thread.sampled_until, now);
-                channel.send(&sampler, Record::Sample { tid: thread.tid, node, start, end: now });
+            } else if now - thread.sampled_until >= thread.period(now).max(shortest).as_nanos() as u64 {
+                let node = sampler
+                    .sample(&thread.target)
+                    .filter(|_| thread.gauges.crossings.get() == thread.crossings);
+                if let Some((start, node)) = thread.tried(now, node.is_some()).zip(node) {
+                    channel.send(&sampler, Record::Sample { tid: thread.tid, node, start, end: now });
+                }
             }
         }
         sampler.obstacles()[said..].iter().for_each(|&obstacle| runtime.warn(obstacle));
         said = sampler.obstacles().len();
         last_look = now;
-        let soonest = threads.iter().filter(|_| active).map(|thread| thread.period(now)).min();
+        let wait = |thread: &Watched| {
+            if thread.tried_since.is_some() { SHORTEST_PERIOD } else { thread.period(now) }
+        };
+        let soonest = threads.iter().filter(|_| active).map(wait).min();
         thread::sleep(soonest.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP));
     }
 }

@@ -49,6 +49,20 @@ fn a_pause_straight_after_a_threads_first_launch_is_whole_every_time() {
 }
 
 #[test]
+fn long_computing_is_never_charged_to_the_sleep_that_follows_it() {
+    for (words, least_seen) in
+        [(&["computes_then_sleeps"][..], 0.7), (&["computes_then_sleeps", "masked"], 0.0)]
+    {
+        let profile = PROGRAM.scenario(words).profile();
+        let [computing, sleeping] = profile.run.numbers()[..] else { panic!("expected two times") };
+        let [computed, slept] = ["by_computing", "by_sleeping"]
+            .map(|name| profile.entries("/samples").within(name).sum("host_ns") as i64);
+        assert!(computed as f64 >= least_seen * computing as f64, "{words:?}: {computed} ns of {computing}");
+        assert!((1..sleeping + computing / 5).contains(&slept), "{words:?}: {slept} ns for {sleeping}");
+    }
+}
+
+#[test]
 fn a_pause_in_python_is_charged_and_named() {
     for how in PAUSES {
         let profile = python::scenario(&["pauses", how]).profile();

@@ -1,6 +1,7 @@
 // Pauses and waits of known length, and the faults that findings name, each with its repair.
 #include "device.h"
 #include <poll.h>
+#include <signal.h>
 #include <sys/epoll.h>
 
 FRAME static void by_sleeping(void) {
@@ -38,6 +39,23 @@ SCENARIO(pauses) {
   TICK(queue);  // @after_pause
   OK(clFinish(queue));
   printf("%.0f\n%.0f\n", (end - start) * 1e9, (seconds() - before) * 1e9);
+}
+
+// One silence of two parts, whose nanoseconds it prints. A thread that blocks SIGURG cannot be sampled in the first.
+SCENARIO(computes_then_sleeps) {
+  open_device();
+  sigset_t signals;
+  sigemptyset(&signals), sigaddset(&signals, SIGURG);
+  if (arguments[0]) sigprocmask(SIG_BLOCK, &signals, NULL);
+  TICK(queue);
+  OK(clFinish(queue));
+  double start = seconds();
+  REPEAT(10) by_computing();
+  double middle = seconds();
+  by_sleeping();
+  printf("%.0f\n%.0f\n", (middle - start) * 1e9, (seconds() - middle) * 1e9);
+  TICK(queue);
+  OK(clFinish(queue));
 }
 
 static void *open_later(void *gate) { return usleep(200000), clSetUserEventStatus(gate, CL_COMPLETE), NULL; }
