@@ -102,9 +102,11 @@ impl Runtime {
     }
 
     fn at_exit(&'static self, handler: extern "C" fn(*mut c_void)) {
-        // SAFETY: the handler and the runtime both last as long as the process. Naming no library keeps the
-        // handler from running early, with this library's destructors.
-        unsafe { __cxa_atexit(handler, std::ptr::from_ref(self).cast_mut().cast(), std::ptr::null_mut()) };
+        let runtime = std::ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the handler and the runtime both last as long as the process. The last address is only compared.
+        // One that is no library's keeps the handler from running early, with this library's destructors. Null would
+        // too, but ThreadSanitizer then drops the argument.
+        unsafe { __cxa_atexit(handler, runtime, runtime) };
     }
 
     fn on_exit(runtime: *mut c_void, collect: bool) {

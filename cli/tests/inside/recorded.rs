@@ -1,5 +1,5 @@
-//! What an H200 gave for `../gpu/programs/inside.cu`, played back. `python3 cli/tests/gpu/run.py record_inside
-//! --record cli/tests/inside` records it anew, as is needed when that program or the usual metrics change.
+//! What an H200 gave for `../gpu/programs/inside.cu`, played back. `python3 cli/tests/gpu/run.py --record DIR` makes
+//! a new `takes.tar.xz`, as is needed when that program or the usual metrics change.
 
 use std::fs;
 
