@@ -37,6 +37,9 @@ pub use frame::{Frame, Function, Module, Node, NodeId};
 pub use modules::{hide_module, poll_unloads, watch_unloads};
 pub use paths::Paths;
 pub use sampler::{Sampler, Target};
+// For `warpath-gpu` alone.
+#[doc(hidden)]
+pub use table::prefetch_line;
 
 /// Drops the state that is shared between threads. Call it in a forked child, before anything
 /// else in this crate. It is async-signal-safe.

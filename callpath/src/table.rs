@@ -86,8 +86,9 @@ pub(crate) fn prefetch(words: &[u64], start: usize, count: usize) {
     }
 }
 
+/// Starts to fetch the cache line at an address, which need not be valid.
 #[inline]
-fn prefetch_line<T>(_address: *const T) {
+pub fn prefetch_line<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch of any address has no effect that a program can see.
     unsafe {

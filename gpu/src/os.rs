@@ -1,6 +1,6 @@
-//! What `std` cannot ask of the system or the processor.
+//! Questions to the system that `std` cannot ask.
 
-#![expect(unsafe_code, reason = "it calls libc and an intrinsic")]
+#![expect(unsafe_code, reason = "it calls libc")]
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -26,15 +26,4 @@ pub(crate) fn file_size_is_limited() -> bool {
     // SAFETY: it only writes the limit.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     limit.rlim_cur != libc::RLIM_INFINITY
-}
-
-/// Starts to bring a value's first cache line nearer.
-#[inline]
-pub(crate) fn prefetch<T>(_value: &T) {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: a prefetch has no effect that a program can see.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
-    }
 }

@@ -15,12 +15,18 @@ pub struct Stage {
     pub cupti: String,
 }
 
-pub static STAGE: LazyLock<Stage> = LazyLock::new(|| {
-    let folder = scratch().join("inside");
-    fs::create_dir_all(&folder).unwrap();
-    // Each test may be a process of its own, and must not see another's half-written files.
+/// Makes a folder, and holds it until the file is dropped. Each test may be a process of its own, and must not see
+/// another's half-written files.
+fn hold(folder: &Path) -> fs::File {
+    fs::create_dir_all(folder).unwrap();
     let lock = fs::File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
+    lock
+}
+
+pub static STAGE: LazyLock<Stage> = LazyLock::new(|| {
+    let folder = scratch().join("inside");
+    let _held = hold(&folder);
     let (folder, cuda) = (folder.into_os_string().into_string().unwrap(), tool("cuda/nvidia/cu13"));
     let build = |output: &str, command: &str| {
         let command = command.replace("$CUDA", &cuda).replace("$HERE", HERE).replace("$BUILT", &folder);
@@ -61,9 +67,7 @@ pub fn scenario(name: &str, options: &[&'static str]) -> Scenario {
 pub static TAKES: LazyLock<String> = LazyLock::new(|| {
     let archive = format!("{HERE}/takes.tar.xz");
     let folder = format!("{}/takes-{}", STAGE.folder, fs::metadata(&archive).unwrap().len());
-    fs::create_dir_all(&folder).unwrap();
-    let lock = fs::File::create(format!("{folder}/lock")).unwrap();
-    lock.lock().unwrap();
+    let _held = hold(Path::new(&folder));
     assert!(
         Command::new("tar")
             .args(["--skip-old-files", "-xf", &archive, "-C", &folder])

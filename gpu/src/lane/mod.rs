@@ -122,6 +122,7 @@ impl Lane {
         if known && node != NodeId::ROOT { Mark { lane: self.index, node: node.0 } } else { Mark::default() }
     }
 
+    /// Keeps `prepare` out of the hooks that seldom need it.
     #[cold]
     fn publish(&mut self) -> bool {
         self.prepare()
@@ -174,6 +175,7 @@ impl Lane {
         self.push(record);
     }
 
+    /// The same, inlined, for the records of a launch.
     #[inline(always)]
     fn push(&mut self, record: Record) {
         if self.records.send(record).is_err() {

@@ -4,8 +4,7 @@
 //! share one entry, a page of indices. Pages and values lie in pools, whose freed places are the first to be used again.
 
 use rustc_hash::FxHashMap;
-
-use crate::os::prefetch;
+use warpath_callpath::prefetch_line;
 
 const PAGE: u64 = 32;
 /// A value is fetched this many uses before it is likely to be needed.
@@ -51,7 +50,7 @@ impl<T> Pool<T> {
 
     #[inline]
     fn expect(&self, index: u32) {
-        self.items.get(index as usize).inspect(|&item| prefetch(item));
+        self.items.get(index as usize).inspect(|&item| prefetch_line(item));
     }
 }
 
@@ -105,7 +104,11 @@ impl<V: Copy> PagedMap<V> {
         if at == 0 {
             indices[1..AHEAD].iter().for_each(|&next| self.values.expect(next));
             if let Some(&next) = self.numbers.get(&(key / PAGE + 1)) {
-                self.pages.items[next as usize].indices.iter().step_by(16).for_each(prefetch);
+                self.pages.items[next as usize]
+                    .indices
+                    .iter()
+                    .step_by(16)
+                    .for_each(|index| prefetch_line(index));
             }
         }
         indices.get(at + AHEAD).inspect(|&&later| self.values.expect(later));

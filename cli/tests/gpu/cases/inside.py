@@ -107,6 +107,7 @@ def record_inside(trial: Trial) -> None:
     for name in "program.h", SOURCE.name:
         (trial.folder / name).write_text(f'#line 1 "/src/{name}"\n' + (PROGRAMS / name).read_text())
     source = trial.folder / SOURCE.name
+    # Builds are known by their name and flags, so -DCOPY keeps this one apart from the original's.
     program, takes = trial.tools.cuda(source, "-lineinfo", "-DCOPY"), trial.folder / "takes"
     for label, event in EVENTS.items():
         (takes / label).mkdir(parents=True)
