@@ -136,7 +136,8 @@ fn prefetch_to_write<T>(_node: *const Node<T>) {
 }
 
 /// A Treiber stack that is only ever emptied whole. Nobody reads a link while its node is in it, so a head
-/// that is recycled between a pusher's load and its exchange does no harm: there is no ABA.
+/// that is recycled between a pusher's load and its exchange does no harm: there is no ABA. The link may then have
+/// the provenance of a freed node at the same address, so a steal trusts only its address.
 pub(crate) struct Shared<T> {
     head: CachePadded<AtomicPtr<Node<T>>>,
 }
@@ -150,6 +151,7 @@ impl<T> Default for Shared<T> {
 impl<T> Shared<T> {
     #[inline]
     pub(crate) fn push(&self, mut node: Owned<T>) {
+        node.0.expose_provenance();
         let mut head = self.head.load(Ordering::Relaxed);
         loop {
             *node.next() = NonNull::new(head);
@@ -173,7 +175,8 @@ impl<T> Shared<T> {
         };
         let mut chain = Chain { first: last, last, len: 1 };
         let mut older = Owned(last).next().take();
-        while let Some(node) = older {
+        while let Some(link) = older {
+            let node = NonNull::<Node<T>>::with_exposed_provenance(link.addr());
             prefetch_to_write(node.as_ptr().wrapping_sub(LOOK_AHEAD));
             older = Owned(node).next().replace(chain.first);
             chain.first = node;

@@ -39,14 +39,15 @@ impl<T> Stack<T> {
     pub fn push(&self, value: T) {
         let mut node =
             Owned::new(Node { value: UnsafeCell::new(ManuallyDrop::new(value)), next: Atomic::null() });
-        // SAFETY: the head is stored in the link and compared, but never followed.
-        let unpinned = unsafe { crossbeam_epoch::unprotected() };
+        // The pin keeps the head's address from passing to a new node, which the link would have no right to reach.
+        let participant = self.collector.register();
+        let guard = participant.pin();
         let backoff = Backoff::new();
         loop {
-            let head = self.head.load(Ordering::Relaxed, unpinned);
+            let head = self.head.load(Ordering::Relaxed, &guard);
             node.next.store(head, Ordering::Relaxed);
             // Release pairs with the load in `pop`.
-            match self.head.compare_exchange(head, node, Ordering::Release, Ordering::Relaxed, unpinned) {
+            match self.head.compare_exchange(head, node, Ordering::Release, Ordering::Relaxed, &guard) {
                 Ok(_) => return,
                 Err(refused) => node = refused.new,
             }

@@ -70,7 +70,7 @@ impl Snapshot {
         let whole = analysis.total(Metric::GpuTime, Phase::Whole);
         let lines = analysis.lines(Metric::GpuTime, Phase::Whole);
         snapshot.rows = lines.iter().map(|line| Row::of(line, whole, &profile.catalog)).collect();
-        let news = analysis.warnings.iter().filter(|warning| !warning.contains("is still running;"));
+        let news = analysis.warnings.iter().filter(|warning| !warning.ends_with(Analysis::STILL_RUNNING));
         snapshot.warnings = news.map(|warning| printable(warning).into_owned()).collect();
         Some(snapshot)
     }

@@ -172,6 +172,10 @@ pub struct ProcessTotal {
 }
 
 impl Analysis {
+    /// How the warning about a process that goes on ends. A live view has no need to show it.
+    pub const STILL_RUNNING: &str =
+        "The process is still running; this is its work up to its last checkpoint.";
+
     /// Analyses a profile that is in memory.
     pub fn of(profile: &Profile, filter: &Filter) -> Analysis {
         let mut analyser = Analyser::new(Query::of(filter), profile.processes.len());

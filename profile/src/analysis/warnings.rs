@@ -27,7 +27,7 @@ impl Notes {
         let calls = process.accounting;
         let state = match (process.complete, process.running) {
             (true, _) => None,
-            (_, true) => Some("The process is still running; this is its work up to its last checkpoint."),
+            (_, true) => Some(Analysis::STILL_RUNNING),
             _ => Some("The recording was cut short; it holds the work up to its last checkpoint."),
         };
         let balanced =
