@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use warpath_format::{ChunkReader, RECORDING_EXTENSION, Recording};
 use warpath_gpu::{
-    Activity, Backend, Call, CallKind, Collector, CorrelationId, HostTime, Kind, Round, Runtime, Settings,
-    Sink, name,
+    Activity, Backend, Call, CallKind, Collector, CorrelationId, HostTime, Kind, Name, Round, Runtime,
+    Settings, Sink, name,
 };
 
 /// How long every kernel takes.
@@ -24,6 +24,7 @@ const BATCHES_AHEAD: u64 = 4;
 struct Ticket {
     id: CorrelationId,
     time: HostTime,
+    kernel: Name,
     /// On a batch's last launch, tells its thread that the batch is done.
     done: Option<Box<mpsc::Sender<()>>>,
 }
@@ -38,9 +39,9 @@ impl Collector for Device {
 
     fn collect(&mut self, _: Round, sink: &mut Sink<Ticket>) -> Duration {
         sink.take_tickets(|ticket| self.finished.push(ticket));
-        for Ticket { id, time, done } in self.finished.drain(..) {
+        for Ticket { id, time, kernel, done } in self.finished.drain(..) {
             let mut activity = Activity::new(id, Kind::Kernel);
-            (activity.name, activity.times) = (Some(name!("kernel")), Some((time, time + KERNEL_NS)));
+            (activity.name, activity.times) = (Some(kernel), Some((time, time + KERNEL_NS)));
             sink.activity(activity);
             if let Some(done) = done {
                 let _ = done.send(());
@@ -48,6 +49,11 @@ impl Collector for Device {
         }
         Duration::from_millis(100)
     }
+}
+
+/// So many different names.
+pub fn kernels(count: usize) -> Vec<Name> {
+    (0..count).map(|number| Name::new(format!("kernel_{number}").as_bytes())).collect()
 }
 
 /// A runtime of its own, with the synthetic backend, recording to a temporary folder.
@@ -66,12 +72,13 @@ impl Pipeline {
         Ok(Pipeline { backend: backend.context("the backend was refused")?, folder })
     }
 
-    /// Makes `count` launches on this thread, in batches of `batch`. The last may still be on their way.
-    pub fn launch(&self, count: u64, batch: u64) {
+    /// Makes `count` launches on this thread, of `kernels` in turn, in batches of `batch`. The last may still be on
+    /// their way.
+    pub fn launch(&self, count: u64, kernels: &[Name], batch: u64) {
         let (done, finished) = mpsc::channel();
-        for number in 1..=count {
+        for (number, &kernel) in (1..=count).zip(kernels.iter().cycle()) {
             let ends_batch = number.is_multiple_of(batch);
-            self.launch_below(number % PATHS, ends_batch.then(|| Box::new(done.clone())));
+            self.launch_below(number % PATHS, kernel, ends_batch.then(|| Box::new(done.clone())));
             if ends_batch {
                 self.backend.wake();
                 if number / batch >= BATCHES_AHEAD {
@@ -83,11 +90,11 @@ impl Pipeline {
     }
 
     #[inline(never)]
-    fn launch_below(&self, frames: u64, done: Option<Box<mpsc::Sender<()>>>) {
+    fn launch_below(&self, frames: u64, kernel: Name, done: Option<Box<mpsc::Sender<()>>>) {
         if frames > 0 {
-            self.launch_below(frames - 1, done);
+            self.launch_below(frames - 1, kernel, done);
         } else if let Some(submission) = self.backend.begin(Call::new(name!("launch"), CallKind::Launch)) {
-            let ticket = Ticket { id: submission.id(), time: submission.time(), done };
+            let ticket = Ticket { id: submission.id(), time: submission.time(), kernel, done };
             let _ = submission.accepted_with(ticket);
         }
         // Keeps the frame.
@@ -132,7 +139,7 @@ mod tests {
     #[test]
     fn verifying_accepts_the_exact_count_only() {
         let pipeline = Pipeline::start().unwrap();
-        pipeline.launch(1000, 64);
+        pipeline.launch(1000, &kernels(3), 64);
         pipeline.flush();
         pipeline.verify(1000).unwrap();
         assert!(pipeline.verify(999).is_err());

@@ -15,8 +15,16 @@ mod models;
 // These parts of the runtime are private to it and need nothing else from it, so their files are built here too.
 #[cfg(loom)]
 #[allow(dead_code)]
+#[path = "../../gpu/src/loop_map.rs"]
+mod loop_map;
+#[cfg(loom)]
+#[allow(dead_code)]
 #[path = "../../gpu/src/request.rs"]
 mod request;
+#[cfg(loom)]
+#[allow(dead_code)]
+#[path = "../../gpu/src/tally.rs"]
+mod tally;
 #[cfg(loom)]
 #[allow(dead_code)]
 #[path = "../../gpu/src/tree.rs"]

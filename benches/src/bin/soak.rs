@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use warpath_benches::synthetic::Pipeline;
+use warpath_benches::synthetic::{Pipeline, kernels};
 
 const STAGES: u64 = 10;
 /// Buffers and tables reach their sizes during these first stages.
@@ -41,8 +41,9 @@ fn churn(pipeline: &Pipeline, operations: u64, threads: u32) {
     let replace_until_done = || {
         while let left @ 1.. = operations.saturating_sub(claimed.fetch_add(LIFETIME, Ordering::Relaxed)) {
             // Unlike the end of a scope, a join also waits for the thread's destructors.
-            let ended =
-                thread::scope(|scope| scope.spawn(|| pipeline.launch(left.min(LIFETIME), BATCH)).join());
+            let ended = thread::scope(|scope| {
+                scope.spawn(|| pipeline.launch(left.min(LIFETIME), &kernels(1), BATCH)).join()
+            });
             ended.expect("a producer does not panic");
         }
     };

@@ -9,7 +9,7 @@ use super::counters::Operation;
 use super::idle::Stretch;
 use super::sites::Site;
 use crate::record::{Fate, Report};
-use crate::tree::Measured;
+use crate::tally::Measured;
 use crate::{Activity, CorrelationId, HostTime, Name, name};
 
 /// The most streams and queues that the timeline tells apart. Later ones share a number.
@@ -62,7 +62,7 @@ impl Skipped {
 
 impl State {
     /// Returns false if the report's call is unknown, so that it can be tried again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_report(&mut self, source: Source, report: &Report) -> bool {
         match *report {
             Report::Activity(ref activity) => return self.attribute(source, activity, false).is_some(),
@@ -101,7 +101,7 @@ impl State {
     }
 
     /// Gives the activity's cell, unless its call is unknown.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attribute(&mut self, source: Source, activity: &Activity, serialised: bool) -> Option<u32> {
         if activity.id == CorrelationId::UNASKED {
             return Some(self.without_call(source, activity, marker::DRIVER));

@@ -9,6 +9,7 @@ use warpath_callpath::{Frame, Function, Module};
 use warpath_format as stored;
 use warpath_format::{FrameKind, Kind, MAX_NAME_BYTES, MAX_PATH_DEPTH, Recording, Shape, marker};
 
+use crate::loop_map::LoopMap;
 use crate::{Counter, InstructionSite, Name};
 
 /// The most launch sizes that are kept apart for one kernel on one path.
@@ -31,7 +32,7 @@ pub(super) struct CellKey {
     pub(super) pageable: bool,
 }
 
-/// Every activity is looked up by one, so this packs what mostly tells keys apart into few words.
+/// This packs what mostly tells keys apart into few words.
 impl Hash for CellKey {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -66,7 +67,8 @@ pub(super) struct Catalog {
     /// Each one's backend and ordinal. They are few.
     devices: Vec<(u8, u32)>,
     counters: FxHashMap<stored::Counter, u32>,
-    cells: FxHashMap<CellKey, u32>,
+    /// A cell's id is its index.
+    cells: LoopMap<CellKey, ()>,
     shapes: FxHashMap<CellKey, u8>,
 }
 
@@ -208,7 +210,7 @@ impl Catalog {
 
     #[inline(always)]
     pub(super) fn cell(&mut self, key: CellKey) -> u32 {
-        self.cells.get(&key).copied().unwrap_or_else(|| self.new_cell(key))
+        self.cells.index_of(&key).map_or_else(|| self.new_cell(key), |index| index as u32)
     }
 
     #[cold]
@@ -232,9 +234,7 @@ impl Catalog {
             shape,
             pageable,
         });
-        let id = self.cells.len() as u32;
-        self.cells.insert(key, id);
-        id
+        self.cells.add(key, ()) as u32
     }
 }
 

@@ -9,8 +9,9 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use warpath_format::{Recording, Usage, bucket_shift_for};
 
+use super::waiting::Waiting;
 use crate::sampler::LONGEST_PERIOD;
-use crate::tree::Tally;
+use crate::tally::Tally;
 
 /// The most operations of one device that wait. Past it, the older half is swept whatever the watermark.
 const MAX_WAITING: usize = 1 << 18;
@@ -28,9 +29,12 @@ pub(super) struct Stretch {
     pub(super) thread: u32,
 }
 
+/// Picks the busy or the idle time.
+type Field = fn(&mut Usage) -> &mut u64;
+
 #[derive(Default)]
 struct Device {
-    waiting: Vec<Stretch>,
+    waiting: Waiting,
     /// The operation that ends last, of those swept.
     frontier: Option<Stretch>,
     /// The end of the last gap.
@@ -64,7 +68,7 @@ impl Default for Idle {
 }
 
 impl Idle {
-    #[inline]
+    #[inline(always)]
     pub(super) fn operation(&mut self, device: u32, operation: Stretch, tally: &mut Tally) {
         if self.devices.len() <= device as usize {
             self.devices.resize_with(device as usize + 1, Device::default);
@@ -95,7 +99,7 @@ impl Idle {
     }
 
     pub(super) fn is_settled(&self) -> bool {
-        self.devices.iter().all(|device| device.waiting.is_empty())
+        self.devices.iter().all(|device| device.waiting.len() == 0)
     }
 
     pub(super) fn sweep(&mut self, watermark: u64, tally: &mut Tally) {
@@ -113,25 +117,14 @@ impl Idle {
 
     fn sweep_device(&mut self, index: u32, watermark: u64, tally: &mut Tally) {
         let mut device = std::mem::take(&mut self.devices[index as usize]);
-        // They are nearly in order already, which a stable sort makes use of.
-        device.waiting.sort_by_key(|operation| operation.start);
-        let ready = device.waiting.partition_point(|operation| operation.start < watermark);
-        let ready = ready.max(device.waiting.len().saturating_sub(MAX_WAITING / 2));
         // Time that lies within the frontier's bucket is added up here, and entered when the bucket changes.
         let mut open = Usage { device: index, ..Usage::default() };
-        if let Some(latest) =
-            device.waiting[..ready].iter().map(|operation| operation.end).max().map(bucket_shift_for)
-            && latest > self.shift + 8
-        {
-            // One stretch must not make an unbounded number of buckets.
-            self.widen(latest);
-        }
-        for operation in device.waiting.drain(..ready) {
+        for operation in device.waiting.take_before(watermark, MAX_WAITING / 2) {
             let before = device.frontier.unwrap_or(Stretch { end: operation.start, ..operation });
             if operation.start > before.end && self.was_watched(before.end, operation.start) {
                 let gap = operation.start - before.end;
-                tally.row(operation.cell, operation.start).idle_before_ns += gap;
                 tally.row(before.cell, operation.start).idle_after_ns += gap;
+                tally.row(operation.cell, operation.start).idle_before_ns += gap;
                 self.spread(&mut open, before.end, operation.start, |usage| &mut usage.idle_ns);
                 if gap >= SHORTEST_SAMPLED_GAP_NS {
                     self.charge_samples(before.end, operation, tally);
@@ -151,8 +144,22 @@ impl Idle {
     }
 
     /// Adds the time from `start` to `end` to the buckets that it lies in.
-    #[inline]
-    fn spread(&mut self, open: &mut Usage, mut start: u64, end: u64, field: impl Fn(&mut Usage) -> &mut u64) {
+    #[inline(always)]
+    fn spread(&mut self, open: &mut Usage, start: u64, end: u64, field: Field) {
+        if start >> self.shift == open.bucket && end >> self.shift == open.bucket {
+            *field(open) += end - start;
+        } else {
+            self.spread_further(open, start, end, field);
+        }
+    }
+
+    #[cold]
+    fn spread_further(&mut self, open: &mut Usage, mut start: u64, end: u64, field: Field) {
+        // One stretch must not make an unbounded number of buckets.
+        if bucket_shift_for(end) > self.shift + 8 {
+            self.enter(std::mem::replace(open, Usage { device: open.device, ..Usage::default() }));
+            self.widen(bucket_shift_for(end));
+        }
         while start < end {
             let bucket = start >> self.shift;
             if bucket != open.bucket {
@@ -179,7 +186,6 @@ impl Idle {
         }
     }
 
-    #[cold]
     fn widen(&mut self, shift: u32) {
         let mut wider = Recording { bucket_shift: shift, ..Recording::default() };
         self.empty_into(&mut wider, shift);

@@ -20,6 +20,7 @@ mod memory;
 mod paged;
 mod reorder;
 mod sites;
+mod waiting;
 
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ use self::idle::Idle;
 use self::memory::Tracker;
 use self::sites::{Site, Sites};
 use crate::record::{GraphEvent, Instructions, Record, Report};
-use crate::tree::Tally;
+use crate::tally::Tally;
 use crate::{HostTime, Runtime, threads};
 
 /// The sleeps between rounds. Lanes and collectors cut them short when they have sent a lot.

@@ -50,7 +50,7 @@ impl<T> Pool<T> {
 
     #[inline]
     fn expect(&self, index: u32) {
-        self.items.get(index as usize).inspect(|&item| prefetch_line(item));
+        prefetch_line(self.items.as_ptr().wrapping_add(index as usize));
     }
 }
 
@@ -97,22 +97,24 @@ impl<V: Copy> PagedMap<V> {
         page
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get_mut(&mut self, key: u64) -> Option<&mut V> {
         let (page, at) = (self.page_of(key)?, (key % PAGE) as usize);
         let indices = &self.pages.items[page as usize].indices;
         if at == 0 {
-            indices[1..AHEAD].iter().for_each(|&next| self.values.expect(next));
-            if let Some(&next) = self.numbers.get(&(key / PAGE + 1)) {
-                self.pages.items[next as usize]
-                    .indices
-                    .iter()
-                    .step_by(16)
-                    .for_each(|index| prefetch_line(index));
-            }
+            self.expect_run(key / PAGE, indices);
         }
         indices.get(at + AHEAD).inspect(|&&later| self.values.expect(later));
         self.values.items.get_mut(indices[at] as usize).map(|line| &mut line.0)
+    }
+
+    /// Starts to fetch a page's first values, and the next page.
+    #[inline(never)]
+    fn expect_run(&self, number: u64, indices: &[u32; PAGE as usize]) {
+        indices[1..AHEAD].iter().for_each(|&next| self.values.expect(next));
+        if let Some(&next) = self.numbers.get(&(number + 1)) {
+            self.pages.items[next as usize].indices.iter().step_by(16).for_each(|index| prefetch_line(index));
+        }
     }
 
     /// The value stays where it is until its place is used again.

@@ -92,12 +92,14 @@ impl Sites {
     }
 
     /// A site's stored path. `None` means that its origin's lane has sent nodes that the next drain will bring.
-    #[inline]
+    #[inline(always)]
     pub(super) fn path(&mut self, site: &Site, catalog: &mut Catalog) -> Option<u32> {
         let own = self.stored(site.own)?;
-        if site.origin.waiting.node == 0 {
-            return Some(own);
-        }
+        if site.origin.waiting.node == 0 { Some(own) } else { self.grafted(own, site, catalog) }
+    }
+
+    #[inline(never)]
+    fn grafted(&mut self, own: u32, site: &Site, catalog: &mut Catalog) -> Option<u32> {
         let key = [own, self.stored(site.origin.waiting)?, self.stored(site.origin.creator)?];
         let on_waiting_thread = site.own.lane == site.origin.waiting.lane;
         Some(*self.grafts.entry(key).or_insert_with(|| graft(key, on_waiting_thread, catalog)))

@@ -22,6 +22,18 @@ fn gaps_go_to_the_operation_that_ends_them_and_overlap_counts_once() {
 }
 
 #[test]
+fn an_operation_that_lasts_for_days_widens_the_buckets_and_loses_no_time() {
+    const LONG: u64 = 1 << 50;
+    let rig = Rig::new();
+    rig.launch("before", 0, 100);
+    rig.launch("long", 300, 300 + LONG);
+    rig.launch("after", 400 + LONG, 450 + LONG);
+    let stored = rig.stored();
+    assert_eq!(busy_and_idle(&stored), (150 + LONG, 300));
+    assert!(stored.0.usage.len() <= 130, "{} buckets", stored.0.usage.len());
+}
+
+#[test]
 fn shuffled_operations_give_the_union_that_counting_each_nanosecond_gives() {
     let mut seed = 7u64;
     let mut random = |below: u64| {

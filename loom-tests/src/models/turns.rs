@@ -5,7 +5,8 @@ use warpath_format::Recording;
 use warpath_lean::handoff;
 
 use super::check;
-use crate::tree::{self, Measured, Tally};
+use crate::tally::{Measured, Tally};
+use crate::tree;
 
 #[test]
 fn every_turn_counts_and_some_turn_is_had() {
