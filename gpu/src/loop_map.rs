@@ -86,17 +86,16 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_plain_map_on_loops_repeats_and_jumps() {
-        let (mut map, mut random, mut key) = (LoopMap::default(), 1u64, 0);
+        let (mut map, mut random, mut key) = (LoopMap::default(), fastrand::Rng::with_seed(1), 0);
         for _ in 0..3 {
             let mut plain = IndexMap::<u64, u32>::new();
             for _ in 0..5000 {
-                random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
-                key = match random >> 61 {
-                    0 => (random >> 32) % 300,
+                key = match random.u8(..8) {
+                    0 => random.u64(..300),
                     1 => key,
                     _ => (key + 7) % 300,
                 };
-                if random >> 20 & 1 == 0 {
+                if random.bool() {
                     assert_eq!(map.index_of(&key), plain.get_index_of(&key));
                 }
                 *map.get_or_add(key, || 0) += 1;

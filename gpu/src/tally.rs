@@ -49,7 +49,7 @@ impl Tally {
         }
     }
 
-    pub(crate) fn add_all(&mut self, batch: &[Measured]) {
+    pub(crate) fn add_batch(&mut self, batch: &[Measured]) {
         batch.iter().for_each(|&measured| self.add(measured));
     }
 

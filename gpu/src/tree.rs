@@ -35,7 +35,7 @@ struct Metrics {
 
 impl Metrics {
     fn add_all(&mut self) {
-        self.waiting.drain(|batch| self.tally.add_all(&batch));
+        self.waiting.drain(|batch| self.tally.add_batch(&batch));
         self.tally.reserve(LONGEST_TURN);
     }
 }
@@ -61,7 +61,7 @@ impl Tree {
     pub(crate) fn take_turn(&mut self) {
         if let Some(mut metrics) = self.0.try_hold() {
             let Metrics { waiting, tally } = &mut *metrics;
-            waiting.drain_some(tally.room().min(LONGEST_TURN) / BATCH, |batch| tally.add_all(&batch));
+            waiting.drain_some(tally.room().min(LONGEST_TURN) / BATCH, |batch| tally.add_batch(&batch));
         }
     }
 }
@@ -77,7 +77,7 @@ impl Feed {
 
     fn send_batch(&mut self, own: &mut Tally) {
         if let Err(Full(batch)) = self.sender.send(self.unsent.take()) {
-            own.add_all(&batch);
+            own.add_batch(&batch);
             if let Some(mut metrics) = self.metrics.try_hold() {
                 metrics.add_all();
             }
@@ -87,7 +87,7 @@ impl Feed {
     /// Moves all that was sent into a checkpoint, unless the thread is having its turn.
     pub(crate) fn try_empty_into(&mut self, checkpoint: &mut Recording, next_shift: u32) -> bool {
         let Some(mut metrics) = self.metrics.try_hold() else { return false };
-        metrics.tally.add_all(&self.unsent.take());
+        metrics.tally.add_batch(&self.unsent.take());
         metrics.add_all();
         metrics.tally.empty_into(checkpoint, next_shift);
         true

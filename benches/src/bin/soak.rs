@@ -38,11 +38,12 @@ fn peak_mb() -> Result<f64> {
 /// Keeps `threads` threads going, each replaced when it ends, until they have made `operations` between them.
 fn churn(pipeline: &Pipeline, operations: u64, threads: u32) {
     let claimed = AtomicU64::new(0);
+    let kernels = kernels(1);
     let replace_until_done = || {
         while let left @ 1.. = operations.saturating_sub(claimed.fetch_add(LIFETIME, Ordering::Relaxed)) {
             // Unlike the end of a scope, a join also waits for the thread's destructors.
             let ended = thread::scope(|scope| {
-                scope.spawn(|| pipeline.launch(left.min(LIFETIME), &kernels(1), BATCH)).join()
+                scope.spawn(|| pipeline.launch(left.min(LIFETIME), &kernels, BATCH)).join()
             });
             ended.expect("a producer does not panic");
         }

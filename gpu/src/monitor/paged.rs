@@ -151,11 +151,10 @@ mod tests {
     #[test]
     fn it_agrees_with_a_plain_map_and_keeps_nothing_when_empty() {
         let (mut paged, mut plain) = (PagedMap::default(), BTreeMap::new());
-        let mut random = 1u64;
+        let mut random = fastrand::Rng::with_seed(1);
         for step in 0..20_000 {
-            random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
-            let key = ((random >> 32) % 100).wrapping_sub(50);
-            match random >> 62 {
+            let key = random.u64(..100).wrapping_sub(50);
+            match random.u8(..4) {
                 0 => assert_eq!(paged.insert(key, step), plain.insert(key, step).is_some()),
                 1 => assert_eq!(paged.get_mut(key), plain.get_mut(&key)),
                 _ => assert_eq!(paged.remove(key).copied(), plain.remove(&key)),

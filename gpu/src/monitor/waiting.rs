@@ -58,12 +58,11 @@ mod tests {
 
     #[test]
     fn it_gives_what_one_stable_sort_would_however_late_operations_come() {
-        let mut random = 1u64;
+        let mut random = fastrand::Rng::with_seed(1);
         for lateness in [1, 100, 3 * BATCH as u64, 30 * BATCH as u64] {
             let (mut waiting, mut plain) = (Waiting::default(), Vec::new());
             for cell in 1..=24 * BATCH as u32 {
-                random = random.wrapping_mul(6364136223846793005).wrapping_add(1);
-                let start = u64::from(cell).saturating_sub((random >> 32) % lateness);
+                let start = u64::from(cell).saturating_sub(random.u64(..lateness));
                 waiting.push(Stretch { start, end: start, cell, thread: 0 });
                 plain.push((start, cell));
                 if cell % 32_000 == 0 {

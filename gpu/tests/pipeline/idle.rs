@@ -35,16 +35,12 @@ fn an_operation_that_lasts_for_days_widens_the_buckets_and_loses_no_time() {
 
 #[test]
 fn shuffled_operations_give_the_union_that_counting_each_nanosecond_gives() {
-    let mut seed = 7u64;
-    let mut random = |below: u64| {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (seed >> 33) % below
-    };
+    let mut random = fastrand::Rng::with_seed(7);
     let rig = Rig::new();
     let mut busy = vec![false; 100_100];
     for _ in 0..2000 {
-        let start = random(100_000);
-        let end = start + 1 + random(60);
+        let start = random.u64(..100_000);
+        let end = start + 1 + random.u64(..60);
         busy[start as usize..end as usize].fill(true);
         rig.launch("work", start, end);
     }
