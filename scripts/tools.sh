@@ -21,7 +21,7 @@ once() (
 
 make_installer() {
     python3 -m venv "$WARPATH_TOOLS/installer"
-    "$WARPATH_TOOLS/installer/bin/pip" install --quiet py-rattler
+    "$WARPATH_TOOLS/installer/bin/pip" install --quiet py-rattler==0.30.0
 }
 
 # conda_prefix NAME SPEC...: installs conda-forge packages into a folder of that name.
@@ -94,7 +94,7 @@ install_test_tools() {
     for version in 3.10 3.11 3.12 3.13 3.14; do
         conda_prefix "py$version" "python $version.*" pip
         once "py$version-pyopencl" "$WARPATH_TOOLS/py$version/bin/python" -m pip install --quiet \
-            --root-user-action=ignore --no-warn-script-location numpy pyopencl
+            --root-user-action=ignore --no-warn-script-location numpy pyopencl==2026.1.5
     done
     conda_prefix py3.15 'python 3.15.*'
     conda_prefix py3.13t 'python 3.13.* *_cp313t'
@@ -126,5 +126,5 @@ use_oldest_rust() {
 install_packaging_tools() {
     install_packages python3 python3-venv gcc libc6-dev binutils
     once packaging python3 -m venv "$WARPATH_TOOLS/packaging"
-    once packaging-packages "$WARPATH_TOOLS/packaging/bin/pip" install --quiet maturin==1.16.0 ziglang==0.17.1 uv
+    once packaging-packages "$WARPATH_TOOLS/packaging/bin/pip" install --quiet maturin==1.16.0 ziglang==0.17.1 uv==0.14.0
 }
