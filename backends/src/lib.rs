@@ -6,7 +6,7 @@
 //! | `InitializeInjection` | the CUDA driver, by `CUDA_INJECTION64_PATH` | `vendors::cuda` |
 //! | `OnLoad` | AMD's ROCr, by `HSA_TOOLS_LIB` | `vendors::hip` |
 //! | `warpath_symbol_found` | the preloaded library, when an OpenCL loader opens a driver or Python imports CuPy | `loader::notices` |
-//! | `warpath_library_loaded` | the preloaded library, when a library imports CUPTI's functions | `loader::notices` |
+//! | `warpath_library_loaded` | the preloaded library, when a library uses CUPTI, ROCTx, rocprofiler-sdk or an OpenCL driver directly | `loader::notices` |
 //! | `InitializeInjectionNvtx2` | NVTX, by `NVTX_INJECTION64_PATH` | `annotations::nvtx` |
 //! | `warpath_range_push` and its kin | warpath's range API | `annotations::ranges` |
 //! | `malloc` and its kin | the dynamic loader, by `LD_PRELOAD` | `host_memory` |

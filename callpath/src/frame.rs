@@ -13,6 +13,12 @@ pub struct NodeId(pub u32);
 impl NodeId {
     /// The empty path. It is its own parent.
     pub const ROOT: NodeId = NodeId(0);
+
+    /// The nodes of this path in its tree's `nodes`, with their ids, from the innermost outwards.
+    pub fn outwards(self, nodes: &[Node]) -> impl Iterator<Item = (NodeId, &Node)> {
+        let ids = std::iter::successors(Some(self), |id| Some(nodes[id.0 as usize].parent));
+        ids.take_while(|&id| id != NodeId::ROOT).map(|id| (id, &nodes[id.0 as usize]))
+    }
 }
 
 /// One frame, and the path that leads to it.
@@ -131,4 +137,26 @@ pub struct Function {
     pub name: Box<[u8]>,
     /// The file name that the code was compiled with.
     pub file: Box<[u8]>,
+}
+
+/// A function of a Python library.
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionName {
+    /// How the path of its file ends.
+    pub file: &'static str,
+    /// Its name, without those of the classes and functions around it.
+    pub name: &'static str,
+}
+
+impl FunctionName {
+    /// Whether this is a frame of that function.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn runs_in(&self, frame: &Frame) -> bool {
+        matches!(frame, Frame::Python { function, .. } if self.is(&function.name, &function.file))
+    }
+
+    pub(crate) fn is(&self, qualified: &[u8], file: &[u8]) -> bool {
+        qualified.rsplit(|&byte| byte == b'.').next() == Some(self.name.as_bytes())
+            && file.ends_with(self.file.as_bytes())
+    }
 }

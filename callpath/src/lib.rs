@@ -41,12 +41,12 @@ mod table;
 mod tree;
 
 pub use files::{ReadFile, read_files_with};
-pub use frame::{Frame, Function, Module, Node, NodeId, Subject, SubjectKind};
+pub use frame::{Frame, Function, FunctionName, Module, Node, NodeId, Subject, SubjectKind};
 pub use modules::{hide_module, poll_unloads, watch_unloads};
 pub use paths::Paths;
-pub use sampler::{KnownFunction, Sampler, Target, WorkerRules};
+pub use sampler::{Sampler, Target, WorkerRules};
 pub use shelter::{on_spare_stack, uncancellable};
-pub use subjects::{FunctionName, Inspector, Object, SubjectRules, Wrapped, inspect_variable, name_subjects};
+pub use subjects::{Inspector, Object, SubjectRules, Wrapped, inspect_variable, name_subjects};
 // For `warpath-gpu` alone.
 #[doc(hidden)]
 pub use table::prefetch_line;

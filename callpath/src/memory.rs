@@ -112,6 +112,12 @@ impl Foreign {
         Foreign { thread: thread_id() }
     }
 
+    /// Whether the system lets this process read itself through the kernel.
+    pub(crate) fn is_allowed(&mut self) -> bool {
+        let probe = 0u64;
+        self.word(&raw const probe as u64).is_some()
+    }
+
     /// Reads another process, if the system allows that.
     pub(crate) fn of(process: libc::pid_t) -> Foreign {
         Foreign { thread: process }
@@ -137,7 +143,7 @@ impl Memory for Checked {
     fn copy(&mut self, address: u64, into: &mut [u8]) -> Option<()> {
         let (foreign, is_allowed) = self.0.get_or_insert_with(|| {
             let mut foreign = Foreign::new();
-            let is_allowed = foreign.word(&raw const address as u64).is_some();
+            let is_allowed = foreign.is_allowed();
             (foreign, is_allowed)
         });
         if *is_allowed { foreign.copy(address, into) } else { Probed::default().copy(address, into) }

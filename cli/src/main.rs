@@ -43,7 +43,7 @@ enum Command {
     /// Write a profile in the format of another tool
     Export(export::Args),
     /// Compare two profiles, and fail on a regression
-    Diff(diff::Args),
+    Diff(Box<diff::Args>),
     /// Show a profile in the browser, as one HTML file
     View(view::Args),
     /// Record some seconds of a program that runs under warpath
@@ -78,7 +78,7 @@ impl Command {
             Command::Run(args) => run::execute(args),
             Command::Report(args) => report::execute(args),
             Command::Export(args) => export::execute(args),
-            Command::Diff(args) => diff::execute(args),
+            Command::Diff(args) => diff::execute(*args),
             Command::View(args) => view::execute(args),
             Command::Attach(args) => attach::execute(args),
             Command::Top(args) => top::execute(args),

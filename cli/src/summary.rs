@@ -10,11 +10,11 @@ use warpath_profile::{Options, Reader};
 
 use crate::terminal::{Progress, screen_of};
 
-/// Prints a profile's summary on stderr. `own` is as for `--own`.
+/// Prints a profile's summary on stderr.
 ///
 /// With `quiet` it prints nothing, but still resolves and stores the symbols, so that the profile opens on any machine.
-pub fn print(dir: &Path, own: &[String], quiet: bool) -> anyhow::Result<()> {
-    let reader = Reader::open(dir, &Options::owning(own.to_vec()))?;
+pub fn print(dir: &Path, options: &Options, quiet: bool) -> anyhow::Result<()> {
+    let reader = Reader::open(dir, options)?;
     let report = Progress::during(|progress| Report::read(reader, Query::default(), progress))?;
     if !quiet {
         let mut out = Printout::new(screen_of(io::stderr()));

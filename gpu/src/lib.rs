@@ -69,7 +69,7 @@ mod monitor;
 mod process;
 mod writer;
 
-pub use api::backend::{Backend, Call, CallKind, Submission};
+pub use api::backend::{Backend, Call, CallKind, Passed, Submission};
 pub use api::collector::{Collector, Sink};
 pub use api::host_call::HostCall;
 pub use api::memory::Release;

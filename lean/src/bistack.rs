@@ -31,6 +31,11 @@ impl<T> Node<T> {
         self.0.value().take().expect("a node is full until it is consumed")
     }
 
+    /// Gives the node another value, so that a node which was made ahead can be sent with no allocation.
+    pub fn set(&mut self, value: T) {
+        *self.0.value() = Some(value);
+    }
+
     fn into_owned(self) -> Owned<Option<T>> {
         let node = std::mem::ManuallyDrop::new(self);
         // SAFETY: the original is never used or dropped again.

@@ -53,6 +53,6 @@ pub use model::{
     Frame, FrameId, Layer, Lead, Measurement, Metric, Metrics, Missing, MissingKind, NameId, Operation,
     PathId, Pattern, Phase, Process, Role, Tensor, Thread, Unit,
 };
-pub use read::{Error, Event, Options, Profile, Reader, Timeline};
+pub use read::{Error, Event, Extent, Options, Profile, Reader, Stretch, Timeline};
 pub use warpath_format as format;
 pub use warpath_format::{FrameKind, Kind, Meaning, Shape, Space, marker};

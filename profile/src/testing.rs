@@ -19,8 +19,9 @@ use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 use warpath_format::{
-    Bin, Cell, Device, FrameKind, Kind, Module, Node, Process, RECORDING_EXTENSION, Recording, Row, Span,
-    Spans, Status, TIMELINE_EXTENSION, Thread, Usage, bin_of, bucket_shift_for, encode_chunk, header,
+    Bin, Cell, Device, FrameKind, Kind, Module, Node, Period, Process, RECORDING_EXTENSION, Reach, Recording,
+    Row, Span, Spans, Status, TIMELINE_EXTENSION, Thread, Usage, bin_of, bucket_shift_for, encode_chunk,
+    header, period_folder,
 };
 
 use crate::read::symbols::store::{self, Address, Line, ModuleSymbols};
@@ -113,6 +114,14 @@ impl Recorder {
         self.recording.cells.len() as u32 - 1
     }
 
+    /// Adds a cell of a light run, which belongs to a group of calls. Its device work is named for that group.
+    pub fn light_cell(&mut self, frames: &[&str], kind: Kind, (group, is_sample): (&str, bool)) -> u32 {
+        let cell = self.cell(frames, kind, if kind.is_device_work() { group } else { "" });
+        let (group, stored) = (self.name(group), &mut self.recording.cells[cell as usize]);
+        *stored = Cell { group, is_sample, ..*stored };
+        cell
+    }
+
     /// Adds metrics to a cell at a time, and nothing else.
     pub fn add(&mut self, cell: u32, at_ns: u64, row: Row) {
         self.recording.rows.push(Row { cell, bucket: at_ns >> self.recording.bucket_shift, ..row });
@@ -142,6 +151,11 @@ impl Recorder {
         }
     }
 
+    /// Has recording come on again, so that the time before the next operation is no idle gap.
+    pub fn resume(&mut self) {
+        self.last.clear();
+    }
+
     /// The recording as the bytes of its file.
     pub fn encode(&self) -> Vec<u8> {
         let mut recording = self.recording.clone();
@@ -166,6 +180,40 @@ impl Recorder {
             encode_chunk(timeline, &mut bytes);
             fs::write(path.with_extension(TIMELINE_EXTENSION), bytes)?;
         }
+        Ok(path)
+    }
+
+    /// Writes all since the last call as the next period of a history, and forgets those metrics. The first period begins
+    /// with the process. Its buckets keep their width, and it has no timeline.
+    pub fn write_period(&mut self, dir: &Path, period_ms: u64, is_last: bool) -> io::Result<PathBuf> {
+        let (process, mut period) =
+            (self.process().clone(), self.recording.period.take().unwrap_or_default());
+        let (start_ns, end_ns) =
+            (period.number * period_ms * 1_000_000, (period.number + 1) * period_ms * 1_000_000);
+        period.start_unix_ms = (process.start_unix_ns + start_ns) / 1_000_000;
+        (self.status().elapsed_ns, self.status().complete) = (end_ns, is_last);
+        self.recording.compact();
+        let reach = self.recording.times().fold(Reach { first_ns: start_ns, last_ns: end_ns }, Reach::with);
+        let folder = period_folder(dir, period.start_unix_ms);
+        let path = folder.join(format!("{}-{}.{RECORDING_EXTENSION}", process.host, process.pid));
+        let heading = Recording {
+            process: Some(process),
+            period: Some(Period { reach: (!is_last).then_some(reach), ..period }),
+            bucket_shift: self.recording.bucket_shift,
+            ..Recording::default()
+        };
+        let mut bytes = header();
+        [&heading, &self.recording].into_iter().for_each(|chunk| encode_chunk(chunk, &mut bytes));
+        fs::create_dir_all(folder).and_then(|()| fs::write(&path, bytes))?;
+        if is_last && !self.symbols.is_empty() {
+            store::write(dir, &self.symbols)?;
+        }
+
+        let (number, previous_unix_ms, before) =
+            (period.number + 1, period.start_unix_ms, self.status().clone());
+        let next = &mut self.recording;
+        next.period = Some(Period { number, previous_unix_ms, before, ..Period::default() });
+        (next.rows, next.bins, next.usage, next.long_stretches) = Default::default();
         Ok(path)
     }
 

@@ -17,8 +17,8 @@ pub const MAX_MESSAGE_BYTES: usize = 4200;
 pub const DONE: &[u8] = b"ok";
 /// The seconds that a [`Request::Live`] window keeps.
 pub const LIVE_SECONDS: u64 = 30;
-/// The file in a run's folder that holds a [`Notice`]. Processes that started with recording off read it once
-/// a second.
+/// The file in a run's folder that holds a [`Notice`]. Processes of a light run, or that started with
+/// recording off, read it once a second.
 pub const NOTICE_FILE: &str = "window.notice";
 
 /// The abstract socket of the process with this id in the pid namespace with this inode.

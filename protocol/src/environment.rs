@@ -8,7 +8,7 @@ pub const RUNTIME: &str = "WARPATH_RUNTIME";
 pub const PRELOAD: &str = "WARPATH_PRELOAD";
 /// Where the launcher listens: see [`crate::launcher`].
 pub const LAUNCHER: &str = "WARPATH_LAUNCHER";
-/// What to record, separated by commas: `cuda`, `opencl`, `host-memory`, `host-memory-all`.
+/// What to record, separated by commas: `cuda`, `hip`, `opencl`, `shapes`, `host-memory`, `host-memory-all`.
 pub const EVENTS: &str = "WARPATH_EVENTS";
 /// How to look inside CUDA kernels: `sampled` or `exact` counters, or `instructions`.
 pub const INSIDE: &str = "WARPATH_INSIDE";
@@ -32,10 +32,14 @@ pub const EXIT_LIMIT_MS: &str = "WARPATH_EXIT_LIMIT_MS";
 pub const CUPTI: &str = "WARPATH_CUPTI";
 /// `1` starts with recording off.
 pub const START_OFF: &str = "WARPATH_START_OFF";
+/// `1` records only in glimpses, and counts the calls between them.
+pub const LIGHT: &str = "WARPATH_LIGHT";
 /// The ranks that record, as [`crate::job::Ranks`]; all if unset. See [`crate::job::is_picked`].
 pub const RANKS: &str = "WARPATH_RANKS";
 /// The milliseconds between checkpoints. Unset, it is a second, and grows on a long run.
 pub const CHECKPOINT_MS: &str = "WARPATH_CHECKPOINT_MS";
+/// The periods of a history, and how many to keep: see [`crate::history::Rotation`].
+pub const ROTATION: &str = "WARPATH_ROTATION";
 /// When recording turns on, in nanoseconds on `CLOCK_MONOTONIC`. It goes with [`START_OFF`].
 pub const START_AT: &str = "WARPATH_START_AT";
 /// When recording turns off, on the same clock.

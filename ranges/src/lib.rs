@@ -56,14 +56,14 @@ pub fn frame(name: &str) {
 
 /// Turns recording on for the whole process, as after `warpath run -ds`.
 pub fn start_recording() {
-    if let Some(start) = runtime::get().and_then(|runtime| runtime.start) {
-        start();
+    if let Some(runtime) = runtime::get() {
+        (runtime.start)();
     }
 }
 
 /// Turns recording off for the whole process.
 pub fn stop_recording() {
-    if let Some(stop) = runtime::get().and_then(|runtime| runtime.stop) {
-        stop();
+    if let Some(runtime) = runtime::get() {
+        (runtime.stop)();
     }
 }

@@ -20,8 +20,8 @@ pub(crate) struct Runtime {
     pub push: Named,
     pub pop: extern "C" fn(),
     pub frame: Named,
-    pub start: Option<extern "C" fn()>,
-    pub stop: Option<extern "C" fn()>,
+    pub start: extern "C" fn(),
+    pub stop: extern "C" fn(),
 }
 
 #[inline]
@@ -51,8 +51,8 @@ fn load() -> Option<Runtime> {
             push: named(c"warpath_range_push")?,
             pop: bare(c"warpath_range_pop")?,
             frame: named(c"warpath_frame_mark")?,
-            start: bare(c"warpath_start"),
-            stop: bare(c"warpath_stop"),
+            start: bare(c"warpath_start")?,
+            stop: bare(c"warpath_stop")?,
         })
     }
 }

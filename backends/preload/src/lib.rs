@@ -1,6 +1,6 @@
 //! The `LD_PRELOAD` library through which warpath enters a program. It is in every process of a run, so it is tiny,
 //! has no thread-local storage and needs no other library. It loads the runtime only into a process that reaches
-//! for OpenCL, CUPTI, ROCTx or rocprofiler-sdk.
+//! for OpenCL, CUPTI, CuPy, ROCTx or rocprofiler-sdk.
 //!
 //! | module | what it stands in for | why |
 //! |---|---|---|
@@ -12,7 +12,7 @@
 //! | `direct_driver` | | An OpenCL driver that stands in the loader's place is entered by no `dlsym`. |
 //! | `sanitizer` | | AddressSanitizer refuses to start behind another library. |
 //!
-//! The other modules serve those, and import none of them but `unloads`, whose functions `review` puts in each new library.
+//! The other modules serve those, and import none of them but `unloads` and `direct_driver`, which `review` uses on each new library.
 //!
 //! It does not stand in for `dlopen`, which searches the run path of whoever calls it.
 //!

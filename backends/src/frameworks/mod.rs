@@ -4,5 +4,6 @@ pub(crate) mod cupy;
 pub(crate) mod nccl;
 pub(crate) mod openmp;
 mod pools;
+mod sources;
 pub(crate) mod torch;
 pub(crate) mod xla;

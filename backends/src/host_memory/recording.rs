@@ -1,6 +1,7 @@
 //! The shape of every hook: decide whether the call is the program's, pass it on, and record it.
 
 use std::ffi::c_void;
+use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -96,8 +97,10 @@ pub(super) fn allocating(
 ) -> *mut c_void {
     let hook = HookedCall::enter(caller);
     let address = allocate();
+    // An alignment that is refused is no lack of room.
+    let is_malformed = address.is_null() && io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL);
     caller.excuse_if_loader(address);
-    hook.inspect(|hook| hook.allocated(name, address, bytes));
+    hook.filter(|_| !is_malformed).inspect(|hook| hook.allocated(name, address, bytes));
     address
 }
 

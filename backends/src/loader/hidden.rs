@@ -21,6 +21,7 @@ use super::libraries::{self, Library, found};
 use super::link_map::{LinkMap, Soname};
 use super::listener::Listener;
 use super::preload::Import;
+use crate::locks::fill_first_free;
 
 /// CUPTI and its companions bring in about ten.
 const MOST_HIDDEN: usize = 64;
@@ -64,8 +65,7 @@ pub(crate) fn load(path: &Path) -> Option<Library> {
         for map in with_companions(map) {
             let (aliases, is_shown) = (AtomicUsize::new(0), AtomicBool::new(false));
             let library = Hidden { map, soname: map.soname(), aliases, is_shown };
-            // This puts the library in the first free slot. A slot that is taken gives the value back.
-            let _ = LIBRARIES.iter().try_fold(library, |library, slot| slot.set(library).err());
+            fill_first_free(&LIBRARIES, library);
         }
     }
     // This load may also have named libraries that an earlier one hid.

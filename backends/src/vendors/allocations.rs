@@ -1,11 +1,27 @@
-//! What CUDA's and HIP's allocations have in common: mapped physical memory, and the sizes of arrays.
+//! What CUDA's and HIP's allocations have in common: a call that is under way, mapped physical memory, and the sizes of arrays.
 
 use std::collections::BTreeMap;
 
-use warpath_gpu::{Block, Gpu, Name, Pool, Runtime, Space};
+use warpath_gpu::{Block, Gpu, HostTime, Name, Pool, Release, Runtime, Space};
 
 use super::arguments::Arguments;
 use crate::locks::ProcessMutex;
+
+/// A call that allocates or frees, from its entry to its exit.
+pub(super) struct MemoryCall {
+    pub(super) release: Option<Release>,
+    start: HostTime,
+}
+
+impl MemoryCall {
+    pub(super) fn begin(release: Option<Release>) -> Self {
+        MemoryCall { release, start: HostTime::now() }
+    }
+
+    pub(super) fn took_ns(&self) -> u64 {
+        HostTime::now() - self.start
+    }
+}
 
 /// The handle of physical memory that is mapped at each address. A mapping keeps its memory alive.
 pub(super) struct Mappings(ProcessMutex<BTreeMap<u64, u64>>);

@@ -13,8 +13,8 @@ use crate::memory::Memory;
 
 const PROGRAM_HEADER_SIZE: u64 = 56;
 const NT_GNU_BUILD_ID: i32 = 3;
-const DT_STRTAB: u64 = 5;
-const DT_SYMTAB: u64 = 6;
+pub(crate) const DT_STRTAB: u64 = 5;
+pub(crate) const DT_SYMTAB: u64 = 6;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 
 /// A module at the address where it is loaded.
@@ -108,13 +108,19 @@ impl Image {
         }
     }
 
-    fn dynamic_address(&self, wanted: u64, memory: &mut impl Memory) -> Option<u64> {
+    /// The value of an entry of its dynamic section.
+    pub(crate) fn dynamic_value(&self, wanted: u64, memory: &mut impl Memory) -> Option<u64> {
         let mut entry = self.dynamic?;
         while Some(memory.word(entry)?).filter(|&tag| tag != 0)? != wanted {
             entry += 16;
         }
+        memory.word(entry + 8)
+    }
+
+    /// The same, for an entry that holds an address.
+    pub(crate) fn dynamic_address(&self, wanted: u64, memory: &mut impl Memory) -> Option<u64> {
         // The loader relocates these entries in place, unless the section is read-only.
-        let value = memory.word(entry + 8)?;
+        let value = self.dynamic_value(wanted, memory)?;
         [value, value.wrapping_add(self.bias)].into_iter().find(|address| self.range.contains(address))
     }
 }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use crossbeam_epoch::{Atomic, Collector, Owned};
 
 use crate::memory::{Foreign, KeptErrno, Memory};
-pub(crate) use image::Image;
+pub(crate) use image::{DT_STRTAB, DT_SYMTAB, Image};
 pub(crate) use loader::early_python;
 
 /// What a memo hit reads, in one cache line.
@@ -71,7 +71,7 @@ pub fn poll_unloads() {
     }
     let _errno = KeptErrno::new();
     let (map, mut memory) = (map(), Foreign::new());
-    let can_read = memory.word(&raw const CHANGES as u64).is_some();
+    let can_read = memory.is_allowed();
     let guard = map.collector.register().pin();
     // SAFETY: the snapshot is never null, and is freed only through this collector.
     let snapshot = unsafe { map.snapshot.load(Acquire, &guard).deref() };
@@ -142,8 +142,11 @@ fn map() -> &'static Map {
         if let Some(map) = unsafe { MAP.load(Acquire).as_ref() } {
             return map;
         }
-        let map = Box::new(Map { collector: Collector::new(), snapshot: Atomic::new(Snapshot::default()) });
-        // A thread that loses this race leaks one empty map.
-        let _ = MAP.compare_exchange(ptr::null_mut(), Box::into_raw(map), Release, Relaxed);
+        let map = Map { collector: Collector::new(), snapshot: Atomic::new(Snapshot::default()) };
+        let map = Box::into_raw(Box::new(map));
+        if MAP.compare_exchange(ptr::null_mut(), map, Release, Relaxed).is_err() {
+            // SAFETY: the map came from a box and was not published, so no other thread has it or its snapshot.
+            drop(unsafe { Box::from_raw(map).snapshot.into_owned() });
+        }
     }
 }

@@ -5,12 +5,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::Memory;
-use crate::modules::Image;
+use crate::modules::{DT_STRTAB, DT_SYMTAB, Image};
 use crate::patch;
 
 const DT_PLTRELSZ: u64 = 2;
-const DT_STRTAB: u64 = 5;
-const DT_SYMTAB: u64 = 6;
 const DT_RELA: u64 = 7;
 const DT_RELASZ: u64 = 8;
 const DT_JMPREL: u64 = 23;
@@ -33,18 +31,17 @@ impl Import {
         name: &[u8; N],
         memory: &mut impl Memory,
     ) -> Option<Import> {
-        let dynamic = segment(image, libc::PT_DYNAMIC, memory)?;
-        let dynamic = memory.bytes(dynamic.start, dynamic.end - dynamic.start)?;
-        let value = |tag| records::<2>(&dynamic).find(|entry| entry[0] == tag).map(|entry| entry[1]);
-        // The loader relocates addresses in place, unless the section is read-only.
-        let address =
-            |tag| value(tag).map(|at| if image.holds(at) { at } else { at.wrapping_add(image.bias) });
-        let (names, symbols) = (address(DT_STRTAB)?, address(DT_SYMTAB)?);
+        let (names, symbols) =
+            (image.dynamic_address(DT_STRTAB, memory)?, image.dynamic_address(DT_SYMTAB, memory)?);
         // The leading relative relocations name no symbol, and there are tens of thousands.
-        let relative = value(DT_RELACOUNT).unwrap_or(0) * RELOCATION_SIZE;
+        let relative = image.dynamic_value(DT_RELACOUNT, memory).unwrap_or(0) * RELOCATION_SIZE;
         let mut entries = Vec::new();
         for (start, size, skipped) in [(DT_RELA, DT_RELASZ, relative), (DT_JMPREL, DT_PLTRELSZ, 0)] {
-            let (Some(start), Some(size)) = (address(start), value(size)) else { continue };
+            let (Some(start), Some(size)) =
+                (image.dynamic_address(start, memory), image.dynamic_value(size, memory))
+            else {
+                continue;
+            };
             let table = memory.bytes(start + skipped, size.checked_sub(skipped)?)?;
             for [place, info, _] in
                 records(&table).filter(|[_, info, _]| TABLE_ENTRY.contains(&(*info as u32)))
@@ -79,17 +76,6 @@ impl Import {
             .all(|&entry| unsafe { patch::replace(entry as *mut usize, function as usize) })
             .then_some(())
     }
-}
-
-/// The addresses of the object's segment of this kind.
-fn segment(image: &Image, kind: u32, memory: &mut impl Memory) -> Option<Range<u64>> {
-    let header: [u8; 64] = memory.array(image.range.start).filter(|header| header.starts_with(b"\x7fELF"))?;
-    let (offset, count) = (u64::from_ne_bytes(*header[32..].first_chunk()?), [header[56], header[57]]);
-    let size = u64::from(u16::from_ne_bytes(count)) * size_of::<libc::Elf64_Phdr>() as u64;
-    let headers = memory.bytes(image.range.start.checked_add(offset)?, size)?;
-    let [_, _, address, _, _, length, _] = records(&headers).find(|header| header[0] as u32 == kind)?;
-    let start = address.wrapping_add(image.bias);
-    Some(start..start.checked_add(length)?)
 }
 
 /// A table whose records are `N` words each.

@@ -3,7 +3,7 @@
 mod target;
 mod worker_rules;
 pub use target::Target;
-pub use worker_rules::{KnownFunction, WorkerRules};
+pub use worker_rules::WorkerRules;
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64;

@@ -27,9 +27,9 @@ use std::sync::Arc;
 use components::{Calls, Components};
 pub use inspector::{Inspector, Object};
 use plan::{Planner, Role};
-pub use rules::{FunctionName, SubjectRules, Wrapped, name_subjects};
+pub use rules::{SubjectRules, Wrapped, name_subjects};
 
-use crate::frame::{Frame, NodeId, Subject, SubjectKind};
+use crate::frame::{Frame, FunctionName, NodeId, Subject, SubjectKind};
 use crate::memo::Memo;
 use crate::python::{self, Objects, OwnFrames, OwnStep, Watch, instances};
 use crate::table::mix;
@@ -151,7 +151,7 @@ fn name_action(action: u64, rules: &SubjectRules, objects: &mut Objects) -> Opti
 
 fn explain(
     holder: u64,
-    mut node: NodeId,
+    node: NodeId,
     tree: &Tree,
     rules: &SubjectRules,
     mut objects: Objects,
@@ -159,12 +159,10 @@ fn explain(
     // SAFETY: a frame of the calling thread holds the holder.
     unsafe { objects.notice_frees(holder) };
     let mut frames = Vec::new();
-    while node != NodeId::ROOT {
-        let entry = &tree.nodes()[node.0 as usize];
+    for (_, entry) in node.outwards(tree.nodes()) {
         if let Frame::Python { function, line } = &entry.frame {
             frames.push((&**function, *line));
         }
-        node = entry.parent;
     }
     (rules.explain_generated)(&mut Inspector(objects), Object(holder), &frames)
 }

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::rules::{FunctionName, SubjectRules, rules};
+use super::rules::{SubjectRules, rules};
+use crate::frame::FunctionName;
 use crate::memory::{Checked, Direct};
 use crate::python::{self, Objects, OwnStep, Variable, lifetimes};
 

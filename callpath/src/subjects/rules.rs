@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::inspector::{Inspector, Object};
-use crate::frame::{Function, Subject};
+use crate::frame::{Function, FunctionName, Subject};
 use crate::modules;
 
 static RULES: AtomicPtr<SubjectRules> = AtomicPtr::new(ptr::null_mut());
@@ -48,22 +48,6 @@ pub struct Wrapped {
     pub parent_class: &'static str,
     /// The child's key.
     pub key: &'static str,
-}
-
-/// A function of a Python library.
-#[derive(Clone, Copy, Debug)]
-pub struct FunctionName {
-    /// How the path of its file ends.
-    pub file: &'static str,
-    /// Its name, without those of the classes and functions around it.
-    pub name: &'static str,
-}
-
-impl FunctionName {
-    pub(super) fn is(&self, qualified: &[u8], file: &[u8]) -> bool {
-        qualified.rsplit(|&byte| byte == b'.').next() == Some(self.name.as_bytes())
-            && file.ends_with(self.file.as_bytes())
-    }
 }
 
 /// From now on, a thread's own paths end with their subjects. Only the first call in a process counts.

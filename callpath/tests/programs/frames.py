@@ -231,14 +231,17 @@ def sampled():
         time.sleep(0.01)
 
     def check(step):
-        probe.probe_start_sampling()
-        while probe.probe_answers() < 40:
-            step()
         counts = {}
-        for line in probe.probe_stop_sampling().decode().splitlines():
-            count, path = line.split("\t")
-            innermost = [frame for frame in path.split(" > ") if "@" in frame][-1:]
-            counts[str(innermost)] = counts.get(str(innermost), 0) + int(count)
+        while sum(counts.values()) < 40:
+            probe.probe_start_sampling()
+            while probe.probe_answers() < 40:
+                step()
+            for line in probe.probe_stop_sampling().decode().splitlines():
+                count, path = line.split("\t")
+                innermost = str([frame for frame in path.split(" > ") if "@" in frame][-1:])
+                # Here, between steps, the thread can wait for the GIL for as long as another is held up.
+                if ".check@" not in innermost:
+                    counts[innermost] = counts.get(innermost, 0) + int(count)
         expected = f"{step.__qualname__}@frames.py:{step.__code__.co_firstlineno + 1}"
         assert max(counts, key=counts.get) == str([expected]), counts
 

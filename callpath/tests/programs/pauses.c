@@ -25,6 +25,12 @@ static void spin_for(long microseconds) {
     for (long end = now(CLOCK_THREAD_CPUTIME_ID) + microseconds; now(CLOCK_THREAD_CPUTIME_ID) < end;) spin(10000);
 }
 
+/* For a thread that the sampler must leave alone, and that so gives no answers. */
+static void spin_beside_sampler(void) {
+    while (probe_attempts() < ENOUGH) spin(10000);
+    spin_for(50000);
+}
+
 FRAME void computes(void) {
     while (probe_answers() < ENOUGH) spin(1000000);
 }
@@ -76,7 +82,7 @@ static volatile sig_atomic_t caught;
 static void catch(int number) { caught++; }
 void before_has_a_handler(void) { signal(SIGURG, catch); }
 FRAME void has_a_handler(void) {
-    spin_for(100000);
+    spin_beside_sampler();
     CHECK(caught == 0 && signal(SIGURG, SIG_DFL) == catch);
     signal(SIGURG, catch);
 }
@@ -89,7 +95,7 @@ void before_blocks_signals(void) {
 }
 FRAME void blocks_signals(void) {
     sigset_t pending;
-    spin_for(100000);
+    spin_beside_sampler();
     CHECK(sigpending(&pending) == 0 && !sigismember(&pending, SIGURG));
 }
 

@@ -15,6 +15,7 @@ void probe_unloaded(void);
 void probe_after_fork(void);
 void probe_start_sampling(void);
 uint64_t probe_answers(void);
+uint64_t probe_attempts(void);
 const char *probe_stop_sampling(void);
 
 /* A function that keeps its own frame and name. */

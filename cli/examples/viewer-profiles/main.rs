@@ -1,5 +1,6 @@
 //! Writes the made-up profiles that the viewer's tests and benchmark need: `viewer-profiles DIR NAME...`.
 
+mod light;
 mod model;
 
 use std::path::Path;
@@ -32,13 +33,30 @@ fn main() -> anyhow::Result<()> {
             "stepping" => stepping(&dir)?,
             "model" => model::write(&dir)?,
             "pooled" => model::write_pooled(&dir)?,
+            "light" => light::write(&dir)?,
             "uneven" => uneven(&dir)?,
+            "night" => night(&dir)?,
             "empty" => drop(Recorder::new(7).write(&dir)?),
             "large" => large(&dir)?,
             _ => anyhow::bail!(
-                "the profiles are job, crowd, hostile, counted, pinned, stepping, model, pooled, uneven, empty and large"
+                "the profiles are job, crowd, hostile, counted, pinned, stepping, model, pooled, light, uneven, night, empty and large"
             ),
         }
+    }
+    Ok(())
+}
+
+/// A history of eight hours from 2026-12-30 22:00 +05:30. Each second has a kernel, which is slow from 03:00 to 04:00.
+fn night(dir: &Path) -> io::Result<()> {
+    let mut process = Recorder::new(7);
+    process.process().start_unix_ns = 1_798_648_200_000 * MS;
+    process.recording.bucket_shift = 29;
+    let kernel = process.cell(&["server.py:9 answer"], Kind::Kernel, "decode");
+    for minute in 0..480 {
+        let duration = if minute / 60 == 5 { 800 * MS } else { 100 * MS };
+        (0..60)
+            .for_each(|second| process.run(kernel, (minute * 60_000 + second * 1000 + 300) * MS, duration));
+        process.write_period(dir, 60_000, minute == 479)?;
     }
     Ok(())
 }

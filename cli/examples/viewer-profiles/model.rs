@@ -145,8 +145,14 @@ fn hold_tensors(process: &mut Recorder) {
         at_peak: vec![held(gradients, 30, 1)],
         ..DevicePeak::default()
     };
-    let first =
-        DevicePeak { device: Some(0), peak_bytes, peak_ns, at_peak: at_peak.clone(), reserved_peak_bytes };
+    let first = DevicePeak {
+        device: Some(0),
+        peak_bytes,
+        peak_ns,
+        at_peak: at_peak.clone(),
+        reserved_peak_bytes,
+        ..DevicePeak::default()
+    };
     let failure = |bytes, time_ns| Failure {
         cell: activations,
         bytes,

@@ -9,6 +9,7 @@ use nix::sys::signal::Signal;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use crate::control::{Broadcast, Interruption, Window, pid_in};
+use crate::flags::OwnCode;
 use crate::hints::output_folder;
 use crate::terminal::say;
 
@@ -18,7 +19,7 @@ const REFRESH: Duration = Duration::from_millis(100);
 /// What to record, for how long, and where to.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The launcher or the program, with all below it; or the folder of a run with -ds, for all its ranks
+    /// The launcher or the program, with all below it; or the folder of a run with -ds or --light, for all its ranks
     #[arg(value_name = "PID|RUN")]
     target: PathBuf,
     /// How long to record; Ctrl-C ends it sooner
@@ -27,9 +28,8 @@ pub struct Args {
     /// The folder for the window's profile, new or empty
     #[arg(short, long, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(output_folder))]
     output: PathBuf,
-    /// Count this folder or package as your own code in the summary
-    #[arg(long, value_name = "PATH")]
-    own: Vec<String>,
+    #[command(flatten)]
+    own: OwnCode,
     /// Print nothing but faults
     #[arg(short, long)]
     quiet: bool,
@@ -52,7 +52,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
     };
     complaints.into_iter().for_each(say);
-    crate::summary::print(&args.output, &args.own, args.quiet)?;
+    crate::summary::print(&args.output, &args.own.options(), args.quiet)?;
     Ok(ExitCode::SUCCESS)
 }
 

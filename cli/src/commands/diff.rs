@@ -12,16 +12,19 @@ use warpath_profile::diff::{Diff, Error, Measure, Settings, Widths};
 use warpath_profile::export::write_file;
 use warpath_protocol::job::rank_range;
 
-use crate::flags::FilterArgs;
+use crate::flags::{FilterArgs, Moment, moment};
 use crate::terminal::{Progress, screen_of};
+
+/// The flags that give one side a time of its own.
+const TIMES: [&str; 4] = ["before_from", "before_to", "after_from", "after_to"];
 
 /// The arguments of `warpath diff`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The profile to compare with
     before: PathBuf,
-    /// The profile of the change; leave it out to compare ranks of BEFORE with each other
-    #[arg(required_unless_present_all = ["before_ranks", "after_ranks"])]
+    /// The profile of the change; leave it out to compare ranks or times of BEFORE with each other
+    #[arg(required_unless_present_all = ["before_ranks", "after_ranks"], required_unless_present_any = TIMES)]
     after: Option<PathBuf>,
     /// Take only these ranks of BEFORE, as in 0 or 4-7
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = rank_range, conflicts_with = "ranks")]
@@ -29,6 +32,18 @@ pub struct Args {
     /// Take only these ranks of AFTER
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = rank_range, conflicts_with = "ranks")]
     after_ranks: Vec<RangeInclusive<u32>>,
+    /// Take BEFORE only from this time, as for --from
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    before_from: Option<Moment>,
+    /// Take BEFORE only up to this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    before_to: Option<Moment>,
+    /// Take AFTER only from this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    after_from: Option<Moment>,
+    /// Take AFTER only up to this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    after_to: Option<Moment>,
     /// Exit with 1 if the total grew by more than this, as in 5%, or if a profile is incomplete
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_above: Option<f64>,
@@ -38,8 +53,8 @@ pub struct Args {
     /// What to compare; step-time is the wall-clock time of a step
     #[arg(long, default_value = "gpu-time", value_parser = measure_parser())]
     metric: Measure,
-    /// Leave each run's start-up out
-    #[arg(long, conflicts_with_all = ["from", "to"])]
+    /// Leave each run's start-up and teardown out
+    #[arg(long, conflicts_with_all = ["from", "to"], conflicts_with_all = TIMES)]
     steady: bool,
     /// Divide by the number of steps, so that runs of different lengths compare
     #[arg(long)]
@@ -84,7 +99,11 @@ fn share(text: &str) -> Result<f64, &'static str> {
 /// Prints the comparison on stdout.
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let mut settings = Settings::default();
-    settings.filter = args.filter.filter()?;
+    let dirs = [&*args.before, args.after.as_ref().unwrap_or(&args.before)];
+    let before = args.filter.stretch(dirs[0], [args.before_from.as_ref(), args.before_to.as_ref()])?;
+    let after = args.filter.stretch(dirs[1], [args.after_from.as_ref(), args.after_to.as_ref()])?;
+    (settings.from_ns, settings.to_ns) = ([before[0], after[0]], [before[1], after[1]]);
+    settings.filter = args.filter.at_any_time();
     settings.options = args.filter.options();
     settings.ranks = [args.before_ranks, args.after_ranks];
     settings.measure = args.metric;
@@ -98,7 +117,6 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         args.flame_graph.as_deref() != Some(Path::new("-")),
         "--flame-graph needs a file, as the comparison goes to standard output"
     );
-    let dirs = [&*args.before, args.after.as_ref().unwrap_or(&args.before)];
     let diff = Progress::during(|progress| Diff::new(dirs, settings, progress));
     if let Err(verdict @ Error::Incomplete(_)) = diff {
         crate::terminal::say(verdict);

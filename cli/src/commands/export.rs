@@ -133,7 +133,7 @@ impl Args {
 
 /// Writes the export, then says on stderr what it lacks.
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let (format, filter, options) = (args.format()?, args.filter.filter()?, args.filter.options());
+    let (format, filter, options) = (args.format()?, args.filter.filter(&args.dir)?, args.filter.options());
     let outcome = Progress::during(|progress| {
         let mut request = Request::new(&args.dir, &options, &filter);
         (request.all_frames, request.progress) = (args.all_frames, progress);

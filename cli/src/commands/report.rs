@@ -109,7 +109,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn print(args: Args) -> anyhow::Result<ExitCode> {
-    let mut query = Query::of(&args.filter.filter()?);
+    let mut query = Query::of(&args.filter.filter(&args.dir)?);
     (query.metric, query.all_frames) = (args.metric, args.all_frames);
     let mut reader = Reader::open(&args.dir, &args.filter.options())?;
     reader.retain(&query.filter);

@@ -11,10 +11,8 @@ use warpath_profile::launcher::{Coverage, Ending, Heading, Manifest, draft, open
 use warpath_profile::text::counted;
 use warpath_protocol::control::{MAX_MESSAGE_BYTES, NOTICE_FILE, Notice};
 
+use super::window::PATIENCE;
 use crate::folder::{Folder, recordings};
-
-/// How long after the notice is gone the last process may take to close its window.
-const PATIENCE: Duration = Duration::from_secs(8);
 
 /// A notice in a run's folder, which is removed when this is dropped.
 pub struct Broadcast {
@@ -34,9 +32,9 @@ impl Broadcast {
     pub fn open(run: &Path, dir: &Path, length: Duration) -> anyhow::Result<Broadcast> {
         let shown = run.display();
         match Manifest::read(run).ok().map(|manifest| manifest.coverage) {
-            Some(Coverage::Armed) => {}
+            Some(Coverage::Armed | Coverage::Light) => {}
             Some(Coverage::Run) => {
-                bail!("the run in {shown} was not started with -ds; attach to its pid instead")
+                bail!("the run in {shown} was not started with -ds or --light; attach to its pid instead")
             }
             Some(Coverage::Window) => bail!("{shown} holds a window; name the folder of the run itself"),
             None => bail!("{shown} is neither a process id nor the folder of a run"),

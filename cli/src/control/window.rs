@@ -14,7 +14,7 @@ use super::processes::Process;
 use crate::folder::Folder;
 
 /// How long processes may take to open or close their windows. Closing waits for the driver's last records.
-const PATIENCE: Duration = Duration::from_secs(8);
+pub(super) const PATIENCE: Duration = Duration::from_secs(8);
 
 /// While it lives, the recorded processes at or below one pid write a profile into a folder, about once a
 /// second. Dropping it ends that too, but only [`Window::close`] waits for the files to be whole.

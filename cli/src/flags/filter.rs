@@ -1,15 +1,18 @@
 //! The flags that choose part of a profile, for every command that reads one.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use warpath_profile::{Filter, Options, Pattern, Phase};
 use warpath_protocol::job::rank_range;
 
-use super::time::time;
+use super::moment::{Moment, moment};
+use super::own::OwnCode;
+use super::stretch::stretch;
 
 /// Chooses part of a profile, and says whose code is whose.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Filters")]
+#[command(next_help_heading = FilterArgs::HEADING)]
 pub struct FilterArgs {
     /// Only these processes, by pid
     #[arg(long, value_name = "PID", value_delimiter = ',')]
@@ -35,24 +38,34 @@ pub struct FilterArgs {
     /// Only this phase of training: forward, recompute, backward or optimizer
     #[arg(long, value_name = "PHASE")]
     phase: Option<Phase>,
-    /// Only from this time after recording began, as in 1.5s or 200ms
-    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
-    from: Option<u64>,
+    /// Only from this time: after recording began, as in 1.5s, or on the clock, as in 03:12
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    from: Option<Moment>,
     /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = nanoseconds)]
-    to: Option<u64>,
-    /// Count only this folder, file, package or library as your own code; may be repeated
-    #[arg(long, value_name = "PATH")]
-    own: Vec<String>,
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    to: Option<Moment>,
+    #[command(flatten)]
+    own: OwnCode,
 }
 
 impl FilterArgs {
-    /// The part of the profile that was chosen.
-    pub fn filter(&self) -> anyhow::Result<Filter> {
-        anyhow::ensure!(
-            self.from.zip(self.to).is_none_or(|(from, to)| from < to),
-            "the period is empty: --from must come before --to"
-        );
+    /// What the help lists them under.
+    pub const HEADING: &str = "Filters";
+
+    /// The part that was chosen of the profile in `dir`.
+    pub fn filter(&self, dir: &Path) -> anyhow::Result<Filter> {
+        let mut filter = self.at_any_time();
+        [filter.from_ns, filter.to_ns] = self.stretch(dir, [None, None])?;
+        Ok(filter)
+    }
+
+    /// The chosen start and end, on the clock of the profile in `dir`. Those in `instead` come before the flags.
+    pub fn stretch(&self, dir: &Path, instead: [Option<&Moment>; 2]) -> anyhow::Result<[Option<u64>; 2]> {
+        stretch(dir, [instead[0].or(self.from.as_ref()), instead[1].or(self.to.as_ref())])
+    }
+
+    /// The part that was chosen, but for `--from` and `--to`.
+    pub fn at_any_time(&self) -> Filter {
         let mut filter = Filter::default();
         filter.pids = self.process.clone();
         filter.ranks = self.ranks.clone();
@@ -62,17 +75,11 @@ impl FilterArgs {
         filter.focus = self.focus.clone();
         filter.layer = self.layer.clone();
         filter.phase = self.phase;
-        filter.from_ns = self.from;
-        filter.to_ns = self.to;
-        Ok(filter)
+        filter
     }
 
     /// How to read the profile.
     pub fn options(&self) -> Options {
-        Options::owning(self.own.clone())
+        self.own.options()
     }
-}
-
-fn nanoseconds(text: &str) -> Result<u64, &'static str> {
-    time(text).map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
 }

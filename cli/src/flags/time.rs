@@ -1,17 +1,42 @@
 //! Lengths of time, which every flag spells in the same ways.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-/// Each unit, in seconds.
-const UNITS: [(&str, f64); 7] =
-    [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
+use regex_lite::Regex;
+
+/// Each unit in seconds, from the smallest.
+const UNITS: [(&[&str], f64); 8] = [
+    (&["ns"], 1e-9),
+    (&["us", "µs", "μs"], 1e-6),
+    (&["ms"], 1e-3),
+    (&["s", "sec", "secs", "second", "seconds"], 1.0),
+    (&["m", "min", "mins", "minute", "minutes"], 60.0),
+    (&["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    (&["d", "day", "days"], 86400.0),
+    (&["w", "week", "weeks"], 604_800.0),
+];
 
 /// Parses a time. A bare number counts in `bare`.
 fn parse(text: &str, bare: Duration) -> Option<Duration> {
-    let mut units = UNITS.into_iter().chain([("", bare.as_secs_f64())]);
-    let seconds =
-        units.find_map(|(unit, size)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * size));
-    Duration::try_from_secs_f64(seconds?).ok()
+    let text = text.trim();
+    match text.parse::<f64>() {
+        Ok(number) => Duration::try_from_secs_f64(number * bare.as_secs_f64()).ok(),
+        Err(_) => with_units(text, &UNITS),
+    }
+}
+
+/// Parses numbers with some of these units, the largest unit first, as in `1h30m`.
+fn with_units(text: &str, units: &[(&[&str], f64)]) -> Option<Duration> {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([0-9.]+(?:e[+-]?[0-9]+)?)\s*([a-zA-Zµμ]+)[\s,]*(.*)$").expect("the pattern is valid")
+    });
+    let (_, [number, unit, rest]) = PART.captures(text)?.extract();
+    // A capital M is for megabytes, which `--keep` also takes.
+    let is_unit = |name: &&str| name.eq_ignore_ascii_case(unit) && unit != "M";
+    let at = units.iter().position(|(names, _)| names.iter().any(is_unit))?;
+    let part = Duration::try_from_secs_f64(number.parse::<f64>().ok()? * units[at].1).ok()?;
+    if rest.is_empty() { Some(part) } else { part.checked_add(with_units(rest, &units[..at])?) }
 }
 
 /// Parses a time, where a bare number is seconds.
@@ -50,11 +75,20 @@ mod tests {
             ("1.5s", 1_500_000_000),
             ("0.1", 100_000_000),
             ("2min", 120_000_000_000),
+            ("2m", 120_000_000_000),
+            ("1d", 86_400_000_000_000),
+            ("2 days", 172_800_000_000_000),
+            ("1w", 604_800_000_000_000),
             ("1h", 3_600_000_000_000),
+            ("1e-3s", 1_000_000),
+            (" 24H ", 86_400_000_000_000),
+            ("1h30m", 5_400_000_000_000),
+            ("1 hr, 30 Min", 5_400_000_000_000),
+            ("1d 2h 0.5s", 93_600_500_000_000),
         ] {
             assert_eq!(time(text), Ok(Duration::from_nanos(ns)), "{text}");
         }
-        for text in ["", "s", "-1s", "inf", "nan", "1e30", "2 days"] {
+        for text in ["", "s", "-1s", "inf", "nan", "1e30", "2 years", "1h30", "30m1h", "1s1s", "1M", "1,5s"] {
             assert!(time(text).is_err(), "{text}");
         }
     }

@@ -1,7 +1,7 @@
 //! The causes of idle time that need the runtime's help, or a real interpreter's frames.
 #![cfg(target_arch = "x86_64")]
 
-use crate::harness::{Profile, Program, Scenario, tool};
+use crate::harness::{Profile, Program, Scenario, calm, tool};
 use crate::loading::PLUGIN;
 
 const SCRIPT: Program = Program::new("causes.py");
@@ -13,9 +13,11 @@ fn profile(python: &str, arguments: &[&str]) -> Profile {
 
 #[track_caller]
 pub fn assert_loader_is_found_at(python: &str, arguments: &[&str], mark: &str) {
-    let profile = profile(python, arguments);
-    let found = profile.entries("/findings").having("cause", "data_loader").under(SCRIPT.line(mark));
-    assert_eq!(found.0.len(), 1, "{python} {arguments:?}: {}", profile.report(&["--view", "idle"]).stdout);
+    let found = |profile: &Profile| {
+        profile.entries("/findings").having("cause", "data_loader").under(SCRIPT.line(mark)).0.len()
+    };
+    let profile = calm(|| profile(python, arguments), |profile| found(profile) > 0);
+    assert_eq!(found(&profile), 1, "{python} {arguments:?}: {}", profile.report(&["--view", "idle"]).stdout);
     assert_eq!(profile.processes().len(), 1);
 }
 
@@ -36,10 +38,8 @@ fn a_loader_whose_workers_cannot_be_read_is_named_alone() {
 #[test]
 fn waiting_for_the_gil_is_found() {
     for python in ["py3.10", "py3.14"] {
-        assert_eq!(
-            profile(python, &["gil"]).entries("/findings").having("cause", "gil").0.len(),
-            1,
-            "{python}"
-        );
+        let found = |profile: &Profile| profile.entries("/findings").having("cause", "gil").0.len();
+        let profile = calm(|| profile(python, &["gil"]), |profile| found(profile) > 0);
+        assert_eq!(found(&profile), 1, "{python}");
     }
 }

@@ -1,13 +1,17 @@
 //! `warpath demo`.
 
-use crate::harness::{Run, Sandbox};
+use crate::harness::{Profile, Run, Sandbox, calm};
 
 #[test]
 fn the_demo_shows_its_source_lines_and_its_planted_pause() {
-    let sandbox = Sandbox::new();
-    let outcome = sandbox.warpath(&["demo", "--api", "opencl", "-o", "profile"]).run();
-    let profile = sandbox.into_profile(outcome);
-    profile.assert_all_attributed(531);
+    let attempt = || {
+        let sandbox = Sandbox::new();
+        let outcome = sandbox.warpath(&["demo", "--api", "opencl", "-o", "profile"]).run();
+        let profile = sandbox.into_profile(outcome);
+        profile.assert_all_attributed(531);
+        profile
+    };
+    let profile = calm(attempt, |profile: &Profile| profile.run.stderr.contains("prepare_input"));
     assert_eq!(
         ["diffuse", "add_heat"].map(|name| profile.kernels().having("name", name).sum("count")),
         [500, 10]

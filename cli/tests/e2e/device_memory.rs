@@ -44,8 +44,16 @@ fn a_failed_allocation_and_a_stray_free_are_reported() {
     let profile = PROGRAM.scenario(&["mistakes"]).profile_unchanged();
     assert_eq!(profile.memory("device"), [1, 0, 1, 5000]);
     assert_eq!(bytes(&profile, "failures", "too_large"), 1 << 50);
+    assert_eq!(profile.json["memory"]["device"]["failed"], 1, "a request for no bytes lacks no room");
     assert_eq!(bytes(&profile, "failures/0/holders", "holder"), 5000);
     profile.assert_warns("1 free of device memory matched no allocation");
+}
+
+#[test]
+fn a_block_of_svm_whose_free_was_refused_is_still_the_devices() {
+    let profile = PROGRAM.scenario(&["refused_free"]).profile();
+    assert_eq!(profile.memory("device"), [1, 0, 0, 64]);
+    assert_eq!(profile.operations().having("kind", "copy_to_device").sum("bytes"), 64);
 }
 
 #[test]
@@ -54,6 +62,15 @@ fn a_handle_that_passes_between_threads_is_no_leak() {
     let [allocations, frees, unmatched, peak] = profile.memory("device");
     assert_eq!([allocations, frees, unmatched], [12_000, 12_000, 0]);
     assert!((64..=4 * 64).contains(&peak), "{peak}");
+}
+
+#[test]
+fn the_drivers_time_to_allocate_and_to_free_goes_to_the_line_that_allocated() {
+    let profile = PROGRAM.scenario(&["timed"]).profile();
+    let [first, second, slept] = profile.run.numbers()[..] else { panic!("expected three times") };
+    let took = |mark| profile.entries("/allocations").under(PROGRAM.line(mark)).sum("host_ns") as i64;
+    assert!((1..=first).contains(&took("timed_kept")), "{} ns", took("timed_kept"));
+    assert!((slept + 1..=second).contains(&took("timed_freed")), "{} ns", took("timed_freed"));
 }
 
 #[test]

@@ -103,8 +103,13 @@ fn a_file_that_is_gone_or_unreadable_fails_every_gate() {
     assert_fails(&sandbox, "part", "The folder has lost 1 recording that the run wrote");
 
     // The launcher looks for ended processes now and then, and holds their journals until it has seen that.
-    let cleaning = "work; while [ -n \"$(ls -l /proc/$PPID/fd | grep memfd)\" ]; do sleep 0.05; done; rm cleaned/*; work";
-    script(&sandbox, "cleaned", &[], cleaning).run().assert_success();
+    let cleaning = format!(
+        "holds() {{ ls -l /proc/$PPID/fd | grep -q memfd; }}
+        until holds; do sleep 0.05; done | '{}' steady
+        while holds; do sleep 0.05; done; rm cleaned/*; work",
+        Program::new("on_demand.c").built()
+    );
+    script(&sandbox, "cleaned", &[], &cleaning).run().assert_success();
     assert_fails(&sandbox, "cleaned", "Work may be missing: the recording of process");
 
     fs::write(sandbox.path("part/run.json"), "{").unwrap();

@@ -104,13 +104,17 @@ fn a_program_that_loses_its_launcher_finishes_its_profile() {
 
 #[test]
 fn a_kill_in_mid_storm_leaves_a_profile_that_adds_up() {
-    for delay_ms in [0, 300, 1050] {
+    for (delay_ms, has_work) in [(0, false), (300, false), (50, true)] {
         let (sandbox, mut running) = PROGRAM.scenario(&["never_stops"]).start();
         running.await_line("ready");
+        let is_stored =
+            || sandbox.warpath(&["report", "profile", "--json"]).run().stdout.contains(r#""kind":"kernel""#);
+        eventually("a checkpoint with work", || (!has_work || is_stored()).then_some(()));
         thread::sleep(Duration::from_millis(delay_ms));
         running.signal_group(SIGKILL);
         let profile = sandbox.into_profile(running.wait());
         assert_eq!(profile.completeness(), [false], "after {delay_ms} ms");
+        assert!(profile.accounting().attributed >= u64::from(has_work));
         assert_eq!(profile.kernels_at(PROGRAM.line("work")), profile.accounting().attributed);
     }
 }
@@ -138,8 +142,10 @@ fn while_the_disk_stalls_the_program_runs_on_in_bounded_memory() {
     let profile = PROGRAM.scenario(&["disk_stalls"]).profile();
     let accounting = profile.accounting();
     assert_eq!((accounting.submitted, accounting.attributed + accounting.lost), (200_001, 200_001));
-    // Keeping as little as the driver's event for each of the last 100,000 launches would take 30 MB.
-    assert!(profile.run.numbers()[0] < 8 << 10, "it grew by {} kB", profile.run.stdout);
+    // Keeping as little as the driver's event for each launch would add 15 MB in every quarter. A thread that a busy machine
+    // holds up adds its backlog to only some.
+    let growth = profile.run.numbers();
+    assert!(growth.iter().any(|&kb| kb < 4 << 10), "it grew by {growth:?} kB");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Profile, Program, Scenario, number};
+use crate::harness::{Profile, Program, Scenario, number, tool};
 use crate::ranges::nvtx_headers;
 
 const PROGRAM: Program = Program::new("payloads.c");
@@ -43,4 +43,26 @@ fn an_instruction_has_its_line_layer_and_phase_and_the_jitted_call_is_the_step()
     assert_eq!(json!(fields), json!([5, "Net.wide", "backward", "dot_general", sources]));
     assert_eq!((profile.entries("/ranges").0.len(), &profile.json["steps"]["name"]), (1, &json!("jit step")));
     assert_eq!(profile.entries("/builds").having("name", "XLA optimising jit_step").sum("count"), 1);
+}
+
+#[test]
+fn a_collective_inside_an_instruction_has_the_attributes_of_both_and_leaves_the_instructions() {
+    let profile = profile("nccl_in_xla");
+    let kernels = profile.kernels().0.into_iter();
+    let mut found =
+        Vec::from_iter(kernels.map(|it| json!([it["layer"], it["collective"]["bytes"]]).to_string()));
+    found.sort();
+    assert_eq!(found, [r#"["Net.wide",4000]"#, r#"["Net.wide",null]"#]);
+}
+
+#[test]
+fn a_jitted_call_is_a_step_on_whichever_of_the_programs_threads_makes_it() {
+    let script = "import ctypes, sys, threading
+main, words = ctypes.CDLL(sys.argv[1]).main, (ctypes.c_char_p * 3)(b'payloads', b'xla', None)
+main(2, words)
+threading.Thread(target=lambda: main(2, words)).start()";
+    let library = PROGRAM.built_with(&[&nvtx_headers(), "-shared", "-fPIC"]);
+    let profile = Scenario::new(&[&tool("venv/bin/python"), "-c", script, &library]).profile();
+    // Ten marks enclose nine steps.
+    assert_eq!(profile.json["steps"]["count"], 9);
 }

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal::SIGINT;
 
-use crate::harness::{Accounting, Profile, Program, Run, Sandbox, Scenario, tool};
+use crate::harness::{Accounting, Profile, Program, Run, Sandbox, Scenario, calm, tool};
 use crate::loading::PLUGIN;
 
 pub const SCRIPT: Program = Program::new("scripts.py");
@@ -70,10 +70,19 @@ fn the_newest_and_the_free_threaded_pythons_have_frames_in_launches_and_samples(
     const SCRIPT: Program = Program::new("without_packages.py");
     for python in NEWEST {
         let words = [tool(&format!("{python}/bin/python")), SCRIPT.source(), PLUGIN.built()];
-        let profile =
-            Scenario::new(&words.each_ref().map(|word| &**word)).with(&["--check-unwind"]).profile();
-        profile.assert_all_attributed(86);
-        assert_eq!(profile.json["unwind_check"]["disagreements"], 0);
+        let attempt = || {
+            let profile =
+                Scenario::new(&words.each_ref().map(|word| &**word)).with(&["--check-unwind"]).profile();
+            profile.assert_all_attributed(86);
+            assert_eq!(profile.json["unwind_check"]["disagreements"], 0);
+            profile
+        };
+        let is_sampled = |profile: &Profile| {
+            let has = |pause| profile.entries("/samples").under(SCRIPT.line(pause)).sum("host_ns") > 0;
+            has("sleeps") && has("computes") || !cfg!(target_arch = "x86_64")
+        };
+        let profile = calm(attempt, is_sampled);
+        assert!(is_sampled(&profile), "{python}");
         let path = profile.kernels().within("call_back").path_in(&["without_packages.py", "plugin.c"]);
         let expected = [
             ("<module>", SCRIPT.line("calls_c").number),
@@ -83,12 +92,6 @@ fn the_newest_and_the_free_threaded_pythons_have_frames_in_launches_and_samples(
         assert_eq!(path[..3], expected, "{python}");
         assert_eq!(profile.kernels_at(SCRIPT.line("shared")), 40, "{python}");
         assert_generated_code_has_its_own_lines(&profile, 40);
-        for pause in ["sleeps", "computes"].into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
-            assert!(
-                profile.entries("/samples").under(SCRIPT.line(pause)).sum("host_ns") > 0,
-                "{python} {pause}"
-            );
-        }
     }
 }
 

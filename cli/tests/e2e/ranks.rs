@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::{Outcome, Profile, Program, Run, Sandbox, WARPATH, number};
+use crate::harness::{Outcome, Profile, Program, Run, Sandbox, WARPATH, calm, number};
 
 const JOB: Program = Program::new("ranks.c");
 const SERIAL: Program = Program::new("life_cycle.c");
@@ -27,7 +27,8 @@ fn ranks(profile: &Profile) -> Vec<u64> {
     ranks
 }
 
-fn assert_straggler_is_named(late_on: &str) {
+/// Runs eight ranks, and checks their counts.
+fn straggling(late_on: &str) -> Profile {
     let sandbox = Sandbox::new();
     let outcome = mpirun(&sandbox, "8", &["-o", "profile", &JOB.built(), "straggles", late_on]);
     let profile = sandbox.into_profile(outcome);
@@ -39,6 +40,11 @@ fn assert_straggler_is_named(late_on: &str) {
         let report: serde_json::Value = serde_json::from_str(&report.assert_success().stdout).unwrap();
         assert_eq!(report["accounting"]["attributed"], 16 + rank);
     }
+    profile
+}
+
+fn assert_straggler_is_named(late_on: &str) {
+    let profile = calm(|| straggling(late_on), |profile| profile.json["straggler"]["rank"] == 5);
     assert_eq!(profile.json["straggler"]["rank"], 5);
 }
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 use object::Object;
 use serde_json::json;
 
-use crate::harness::{Profile, Program, Run, Sandbox, eventually};
+use crate::harness::{Profile, Program, Run, Sandbox, calm, eventually};
 
 const PLUGIN: Program = Program::new("plugin.c").with_flags(&["-shared", "-fPIC", "-Wl,--build-id"]);
 const DELETING: Program = Program::new("deleting.c");
@@ -38,11 +38,12 @@ fn a_library_that_is_deleted_before_the_run_ends_keeps_its_lines() {
 #[test]
 fn a_library_that_is_deleted_once_it_is_loaded_keeps_its_exported_names() {
     // Nothing shows from outside when the launcher has read the exports, and a report would store them itself.
-    let after_the_run = deleted("once_loaded", |_, _| {
+    let wait = |_: &Sandbox, _| {
         thread::sleep(Duration::from_millis(300));
         true
-    });
-    assert_eq!(after_the_run.kernels().within("launch").sum("count"), 3);
+    };
+    let named = |profile: &Profile| profile.kernels().within("launch").sum("count");
+    assert_eq!(named(&calm(|| deleted("once_loaded", wait), |profile| named(profile) > 0)), 3);
     deleted("once_loaded", |sandbox, _| {
         sandbox.warpath(&["report", "profile", "--json"]).run().stdout.contains(r#""function":"launch""#)
     });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::Profile;
+use crate::harness::{Profile, number};
 use crate::stage::{Compare, Source};
 
 const MEMORY: Source = Source("memory.hip");
@@ -42,6 +42,8 @@ fn memory_that_is_mapped_by_hand_counts_once() {
 fn a_block_that_a_pool_hands_out_again_is_no_leak() {
     let profile = MEMORY.scenario(&["tidy"]).profile_alike();
     assert_eq!(profile.memory("device"), [100, 100, 0, 4096]);
+    let elapsed_ns = number(&profile.processes()[0]["elapsed_ns"]);
+    assert!((200..elapsed_ns).contains(&profile.entries("/allocations").sum("host_ns")));
     profile.report(&["--fail-on", "leaks,lost"]).assert_success();
 }
 

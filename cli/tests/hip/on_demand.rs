@@ -84,3 +84,21 @@ fn top_shows_a_running_program() {
     );
     running.finish().assert_success();
 }
+
+#[test]
+#[ignore = "second tier: needs HIP"]
+fn a_light_run_counts_the_kernels_and_graphs_that_it_does_not_record() {
+    const STEPS: u64 = 4000;
+    let (sandbox, mut running) = ON_DEMAND.scenario(&["server"]).with(&["--light"]).env(PACKETS, "0").start();
+    for total in (20..=STEPS).step_by(20) {
+        running.tell("20");
+        running.await_line(&format!("did {total}"));
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    let profile = sandbox.into_profile(running.finish());
+    let recorded = crate::harness::number(&profile.json["accounting"]["submitted"]);
+    assert!(recorded < STEPS, "{recorded} calls were recorded");
+    profile.assert_all_attributed(recorded);
+    assert_kernels(&profile.kernels().under(ON_DEMAND.line("direct")).0, STEPS, 5 * STEPS);
+    assert_kernels(&replayed(&profile, ON_DEMAND, "replay", "node_b"), STEPS, 3 * STEPS);
+}

@@ -62,6 +62,18 @@ fn sampled_counters_give_each_kernel_its_own_figures_and_verdict() {
 }
 
 #[test]
+fn a_period_has_no_counters_in_an_export() {
+    let profile = scenario("kinds", &["-e", "gpu-counters"]).profile();
+    let export = |flags: &[&str]| {
+        let table = ["export", "profile", "--format=csv", "--table=counters", "-o-"];
+        profile.sandbox.warpath(&[&table, flags].concat()).run()
+    };
+    assert!(export(&[]).stdout.contains("memory-bound"));
+    let period = export(&["--to=1h"]);
+    assert!(period.stdout.lines().count() <= 1 && period.stderr.contains("whole run only"), "{period:#?}");
+}
+
+#[test]
 fn a_short_interval_makes_short_kernels_exact_and_fills_many_images() {
     let profile = scenario("kinds", &["-e", "gpu-counters", "--counter-interval", "10"]).profile();
     assert_near(counted(&profile, "streaming"), "DRAM read", 6e10);

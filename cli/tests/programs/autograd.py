@@ -1,10 +1,12 @@
 """Scenarios for a real PyTorch on the CPU, whose layers launch OpenCL kernels: autograd.py PLUGIN SCENARIO"""
 
+import contextvars
 import ctypes
 import gc
 import os
 import sys
 import threading
+import time
 import weakref
 
 launch = ctypes.CDLL(sys.argv[1]).launch
@@ -119,7 +121,15 @@ def on_engine_thread():
     x = torch.ones(1, requires_grad=True)
     inner = Kernel.apply(x, 3)  # @inner
     inner.grad_fn.register_prehook(lambda _: print(threading.current_thread() is threading.main_thread()))
+    # In 2.13 a pass holds a copy of the caller's context variables, which the engine's thread may free after
+    # backward() has returned. PyTorch aborts if Python is exiting by then, so wait until the last copy is gone.
+    variable = contextvars.ContextVar("witness")
+    token = variable.set(set())
+    witness = weakref.ref(variable.get())
     Nested.apply(x, 61, inner.backward).backward()  # @nested_backward
+    variable.reset(token)
+    while witness() is not None:
+        time.sleep(0.001)
 
 
 def two_threads():

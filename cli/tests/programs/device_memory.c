@@ -50,8 +50,17 @@ SCENARIO(mistakes) {
   cl_int error;
   CHECK(!clCreateBuffer(context, 0, (size_t)1 << 50, NULL, &error));  // @too_large
   printf("%d\n", error);
+  CHECK(!clSVMAlloc(context, CL_MEM_READ_WRITE, 0, 0));
   clSVMFree(context, NULL);
   clSVMFree(context, never_allocated);
+}
+
+SCENARIO(refused_free) {
+  open_device();
+  static char host[64];
+  void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 64, 0);
+  CHECK(clEnqueueSVMFree(queue, 1, &shared, NULL, NULL, 1, NULL, NULL) == CL_INVALID_EVENT_WAIT_LIST);
+  OK(clEnqueueSVMMemcpy(queue, CL_TRUE, shared, host, 64, 0, NULL, NULL));
 }
 
 static void *churn(void *unused) {
@@ -64,6 +73,22 @@ SCENARIO(addresses_reused) {
   pthread_t threads[4];
   REPEAT(4) CHECK(!pthread_create(&threads[round], NULL, churn, NULL));
   REPEAT(4) pthread_join(threads[round], NULL);
+}
+
+// A driver may run a destructor on a thread of its own, where it does not hold the release up.
+static __thread int slept_ns;
+static void CL_CALLBACK dawdle(cl_mem buffer, void *unused) { usleep(20000), slept_ns = 20000000; }
+
+// Prints the nanoseconds round the first buffer's call, those round the second's, and those that its release slept.
+SCENARIO(timed) {
+  open_device();
+  double start = seconds();
+  CHECK(new_buffer(64));  // @timed_kept
+  double middle = seconds();
+  cl_mem freed = new_buffer(64);  // @timed_freed
+  OK(clSetMemObjectDestructorCallback(freed, dawdle, NULL));
+  OK(clReleaseMemObject(freed));
+  printf("%.0f\n%.0f\n%d\n", (middle - start) * 1e9, (seconds() - middle) * 1e9, slept_ns);
 }
 
 SCENARIO(pinned) {

@@ -31,6 +31,8 @@ SCENARIO(refused) {
   CHECK(!(kept = malloc(too_much)) && errno == ENOMEM);
   CHECK(!(kept = calloc(too_much, too_much)));
   CHECK(!(kept = realloc(block, too_much)));
+  // An alignment that is refused is no lack of room.
+  CHECK(!(kept = aligned_alloc(too_much * 15, 8)) && errno == EINVAL);
   errno = EDOM;
   free(kept = malloc(1));
   CHECK(errno == EDOM);

@@ -225,14 +225,15 @@ static int stall_the_disk(void) {
   return file;
 }
 
-// Prints how much its memory grew during the last half of the stall.
+// Prints how much memory each quarter of its launches added.
 SCENARIO(disk_stalls) {
   work(1);
   int lease = stall_the_disk();
-  REPEAT(100) work(1000);
-  long before = resident_kb();
-  REPEAT(100) work(1000);
-  printf("%ld\n", resident_kb() - before);
+  REPEAT(4) {
+    long before = resident_kb();
+    REPEAT(50) work(1000);
+    printf("%ld\n", resident_kb() - before);
+  }
   close(lease);
   usleep(500000);
 }

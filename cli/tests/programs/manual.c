@@ -1,4 +1,4 @@
-// Stands for the programs that the manual names. As `server` it says when it is ready, and runs until it is stopped.
+// Stands for the program that the manual calls `app`.
 #define PLUGIN
 #include "device.h"
 #include "warpath.h"
@@ -12,11 +12,8 @@ FRAME static void solve(cl_kernel kernel) {
   usleep(5000);
 }
 
-int main(int argc, char **argv) {
+int main(void) {
   open_device();
   cl_kernel kernel = new_spin(100000);
   REPEAT(60) solve(kernel);
-  if (!strstr(argv[0], "server")) return 0;
-  CHECK(fopen("ready", "w"));
-  for (;;) solve(kernel);
 }

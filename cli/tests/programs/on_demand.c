@@ -206,3 +206,75 @@ SCENARIO(stranger) {
   CHECK(read(client, reply, sizeof reply - 1) > 0);
   say(reply);
 }
+
+// Each step launches one kernel from two lines, and ends with a frame mark.
+SCENARIO(long_steps) {
+  float result;
+  open_device();
+  cl_kernel spin = new_spin(1000);
+  cl_mem buffer = new_buffer(sizeof result);
+  for (int step = 0; step < atoi(arguments[0]); step++) {
+    warpath_push("work");
+    REPEAT(100) TICK(queue);             // @early
+    LAUNCH(queue, spin, 0, NULL, NULL);  // @between
+    REPEAT(300) TICK(queue);             // @late
+    OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL));  // @result
+    warpath_pop();
+    if (step == 321) OK(clReleaseMemObject(new_buffer(1 << 20)));
+    warpath_frame("step");
+  }
+}
+
+// Serves requests until stdin is closed, in which threads come and go and so does memory. Then it says how many it served.
+// An argument is the number of bursts of a thousand launches that come first.
+SCENARIO(requests) {
+  FILE *file = fopen("pid", "w");
+  CHECK(file && fprintf(file, "%d", getpid()) > 0 && !fclose(file));
+  open_device();
+  fcntl(0, F_SETFL, O_NONBLOCK);
+  long served = 0;
+  REPEAT(arguments[0] ? atoi(arguments[0]) : 0) {
+    warpath_push("burst");
+    REPEAT(1000) TICK(queue);
+    OK(clFinish(queue));
+    warpath_pop();
+  }
+  for (char byte; read(0, &byte, 1); usleep(1000)) {
+    pthread_t thread;
+    warpath_push("request");
+    cl_mem buffer = new_buffer(4096 << served % 4);
+    TICK(queue);
+    CHECK(!pthread_create(&thread, NULL, launch_once, tick) && !pthread_join(thread, NULL));
+    OK(clReleaseMemObject(buffer));
+    warpath_pop();
+    if (!served++) say("ready");
+  }
+  printf("%ld\n", served);
+}
+
+// Holds a buffer of the given number of bytes for each line of stdin, and then frees it.
+SCENARIO(spikes) {
+  open_device();
+  for (long bytes; scanf("%ld", &bytes) == 1; dprintf(1, "held %ld\n", bytes)) {
+    cl_mem buffer = new_buffer(bytes);
+    launch_once(tick);
+    OK(clReleaseMemObject(buffer));
+  }
+}
+
+// One kernel is launched a great deal, and from another line seldom and for long. Then the program slows down, and ends with a long wait.
+SCENARIO(unmarked) {
+  open_device();
+  cl_kernel brief = new_spin(1), lengthy = new_spin(1000000);
+  for (int step = 0; step < 20; step++) {
+    LAUNCH(queue, lengthy, 0, NULL, NULL);              // @seldom
+    REPEAT(8000) LAUNCH(queue, brief, 0, NULL, NULL);  // @often
+    OK(clFinish(queue));
+  }
+  REPEAT(30) {
+    LAUNCH(queue, lengthy, 0, NULL, NULL);  // @slowly
+    usleep(15000);
+  }
+  REPEAT(50) LAUNCH(queue, lengthy, 0, NULL, NULL);
+  OK(clFinish(queue));  // @last_wait
+}

@@ -63,3 +63,20 @@ SCENARIO(xla) {
     OK(clFinish(queue));
   }
 }
+
+// XLA runs a collective by calling NCCL from inside an instruction.
+SCENARIO(nccl_in_xla) {
+  open_device();
+  nvtxDomainHandle_t xla = nvtxDomainCreateA("TSL"), nccl = nvtxDomainCreateA("NCCL");
+  domain = xla;
+  push_with_text("XlaModule:#prefix=jit(step),hlo_module=jit_step,program_id=7#", "Common source locations",
+                 "\n/home/ana/train.py:30:4[main]\n");
+  push_with_text("Thunk:#name=Net/wide/psum,hlo_op=all-reduce.1#", "Source locations",
+                 "\n- /home/ana/train.py:9:11[Net.__call__]\n");
+  domain = nccl;
+  nvtxPayloadSchemaEntry_t sending = NUMBER("Message size [bytes]", 0);
+  push("ncclAllReduce", schema(&sending, 1, 8), (uint64_t[]){4000}, 8), TICK(queue), pop();
+  domain = xla;
+  TICK(queue), pop(), pop();
+  OK(clFinish(queue));
+}

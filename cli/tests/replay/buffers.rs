@@ -1,5 +1,7 @@
 //! CUDA 13 gives each thread a buffer of its own. Here no flush but the last takes one back.
 
+use std::collections::BTreeSet;
+
 use crate::harness::Accounting;
 use crate::stage::{script, script_with_mmap};
 
@@ -26,5 +28,8 @@ fn records_for_which_no_buffer_can_be_mapped_count_as_lost() {
 
 #[test]
 fn a_busy_thread_moves_on_to_large_buffers_and_uses_them_again() {
-    script("play=start before=10000 await before=10000").profile().assert_all_attributed(20_000);
+    let profile = script("play=start before=10000 await before=10000").env("LIST_LOANS", "1").profile();
+    profile.assert_all_attributed(20_000);
+    let large = Vec::from_iter(profile.run.stdout.lines().filter(|line| line.starts_with("loan 1048576 ")));
+    assert!(BTreeSet::from_iter(&large).len() < large.len(), "{}", profile.run.stdout);
 }

@@ -2,6 +2,7 @@
 // the client lends. FAULT makes it misbehave in ways that a real one does only by ill luck.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -74,6 +75,7 @@ static struct buffer *buffer_for(size_t bytes) {
   if (own->filled + bytes > own->capacity || (own->most_records && own->records == own->most_records)) {
     hand_back(own);
     request(&own->start, &own->capacity, &own->most_records);
+    if (getenv("LIST_LOANS")) dprintf(1, "loan %zu %p\n", own->capacity, (void *)own->start);
     for (size_t at = 0; buffers_are_zeroed && own->start && at < CHECKED_BYTES; at++) {
       if (own->start[at]) abort();
     }

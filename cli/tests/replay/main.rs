@@ -134,6 +134,14 @@ fn memory_matches_to_the_byte() {
 }
 
 #[test]
+fn each_allocation_has_the_time_of_its_calls() {
+    let allocations = FAULTLESS.entries("/allocations");
+    let times = Vec::from_iter(allocations.0.iter().map(|it| it["host_ns"].as_u64().unwrap()));
+    assert!(times.len() == 3 && !times.contains(&0), "{times:?}");
+    assert!(Some(times.iter().sum()) < FAULTLESS.processes()[0]["elapsed_ns"].as_u64());
+}
+
+#[test]
 fn ids_may_wrap_between_two_launches() {
     let shift = stage::launch_ids("kernels_a")[2].wrapping_neg();
     assert_work_is_as_recorded(&scenario().env("ID_SHIFT", &shift.to_string()).profile());

@@ -1,6 +1,19 @@
 //! Calls that are under way as recording stops and starts.
 
-use crate::stage::straddling;
+use crate::stage::{script, straddling};
+
+#[test]
+fn a_light_run_counts_each_function_s_launches_of_one_kernel() {
+    let words = ["before=3000 during=1000"; 60].join(" ");
+    let profile = script(&format!("play=start await {words}")).with(&["--light"]).profile();
+    let recorded = profile.accounting().submitted;
+    assert!(recorded < 200_000, "{recorded} calls were recorded");
+    profile.assert_all_attributed(recorded);
+    for (function, launches) in [("before", 180_000), ("during", 60_000)] {
+        let counted = profile.kernels().within(function).sum("count");
+        assert!(counted.abs_diff(launches) <= 1, "{counted} in {function}");
+    }
+}
 
 #[test]
 fn a_wait_that_recording_stopped_in_is_closed_by_its_own_call_and_by_no_later_one() {

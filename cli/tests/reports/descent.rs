@@ -82,3 +82,19 @@ fn two_files_of_one_name_are_told_apart_and_a_decorator_is_no_caller() {
     ];
     assert_eq!(rows(&stored(Kind::Kernel, &work).text(""), 3), expected);
 }
+
+#[test]
+fn focus_takes_a_folder_that_only_a_later_process_makes_necessary() {
+    let process = |pid: u32, files: &[&str]| {
+        let mut run = Recorder::new(pid);
+        run.process().rank = Some(pid);
+        for file in files {
+            let cell = run.cell(&[&format!("/p/{file}:5 step")], Kind::Kernel, "k");
+            run.run(cell, 0, 1000);
+        }
+        run
+    };
+    let stored = Stored::of([process(1, &["a/util.py"]), process(2, &["a/util.py", "b/util.py"])]);
+    let found = |focus| stored.json(&format!("--focus {focus}"))["operations"].as_array().unwrap().len();
+    assert_eq!(["a/util.py:5", "b/util.py", "util.py"].map(found), [2, 1, 3]);
+}

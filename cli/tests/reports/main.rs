@@ -5,6 +5,7 @@
 mod descent;
 mod json;
 mod layers;
+mod light;
 mod missing;
 mod pools;
 mod scenes;

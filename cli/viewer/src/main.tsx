@@ -1,7 +1,7 @@
 import { render } from "preact";
 import { followAddress } from "./address";
 import { load } from "./load";
-import { App } from "./ui/app";
+import { App } from "./app";
 
 // This script comes before the data, so that it still runs in a file whose end is missing.
 addEventListener("DOMContentLoaded", () => {

@@ -1,8 +1,8 @@
 // What the user has chosen, and what follows from it. Choices are held as names, so they outlast a live update.
 
 import { batch, computed, signal } from "@preact/signals";
+import { Clock } from "./model/clock";
 import type { Data, Frame } from "./model/data";
-import { asWritten } from "./model/format";
 import { sum } from "./model/group";
 import { byLayer as layerTree } from "./model/layers";
 import { type Cell, matcher, Profile, textMatcher, token } from "./model/profile";
@@ -56,12 +56,13 @@ export const isHeld = computed(() => paused.value || brush.value !== null);
 
 /** Nothing is drawn before there is data. */
 export const profile = computed(() => new Profile(data.value!));
+export const clock = computed(() => new Clock(data.value!.clock));
 export const scope = computed(() => new Scope(profile.value, filter.value));
 export const grid = computed(() => new Grid(scope.value));
 /** The chosen period is exactly what the page writes of it, so the same times give `report` the same totals. */
 export const period = computed((): Period | null => {
-  const { grain } = grid.value;
-  return brush.value && { from: asWritten(brush.value.from, grain), to: asWritten(brush.value.to, grain) };
+  const written = (time: number) => clock.value.round(time, grid.value.grain);
+  return brush.value && { from: written(brush.value.from), to: written(brush.value.to) };
 });
 export const totals = computed(() => scope.value.totals(period.value));
 export const isFiltered = computed(() => period.value !== null || Object.values(filter.value).some(Boolean));

@@ -1,11 +1,12 @@
 // Filters and the chosen period apply to every view, as the command line's do to the report.
 
 import assert from "node:assert/strict";
+import { resolve } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { sum } from "../src/model/group";
 import { choose, column, drag, exact, figure, openTab, periodFlags, region, withPage } from "./browser";
-import { report, view } from "./warpath";
+import { report, run, view } from "./warpath";
 
 const MS = 1e6;
 
@@ -64,6 +65,15 @@ test("dragging on the chart chooses a period, and a click clears it", async () =
     await agrees(page, 60 * MS, "--from", "239ms", "--to", "403ms");
     await drag(page, 0.3, 0.3);
     assert.equal(await figure(page, "GPU time"), 304 * MS);
+  });
+});
+
+test("the steady state of two loops is chosen a loop at a time, without what lies between them", async () => {
+  run("tar", "-xf", resolve("../tests/scoring/profiles.tar.xz"), "./two_loops");
+  await withPage(view("two_loops"), async (page) => {
+    await page.getByRole("button", { name: "Steady state 2" }).click();
+    const { usage } = report("two_loops", ...(await periodFlags(page)));
+    assert.ok(usage.busy_ns > 0.9 * (usage.busy_ns + usage.idle_ns), JSON.stringify(usage));
   });
 });
 

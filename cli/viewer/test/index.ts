@@ -3,7 +3,9 @@
 import "./setup";
 import "./command";
 import "./filters";
+import "./history";
 import "./layers";
+import "./light";
 import "./live";
 import "./memory";
 import "./narrow";

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test, type TestContext } from "node:test";
@@ -17,10 +17,16 @@ function start(context: TestContext, args: string[], TMPDIR = scratch) {
   return child;
 }
 
-/** The solver, once it has begun to record. It runs until its input ends. */
+/** Whether the process that writes this file has bound its control socket. Both have its pid in their names. */
+function listens(file: string): boolean {
+  const pid = /-(\d+)-\w+\.recording$/.exec(file)?.[1];
+  return new RegExp(`@warpath-\\d+-${pid}$`, "m").test(readFileSync("/proc/net/unix", "utf8"));
+}
+
+/** The solver, once it records and can be watched. It runs until its input ends. */
 async function running(context: TestContext, name: string) {
   const [program, dir] = [start(context, ["run", "-o", name, solver(), "endless"]), join(scratch, name)];
-  while (!existsSync(dir) || !readdirSync(dir).some((file) => file.endsWith(".recording"))) {
+  while (!existsSync(dir) || !readdirSync(dir).some(listens)) {
     assert.equal(program.exitCode, null);
     await setTimeout(50);
   }
@@ -85,8 +91,9 @@ test("a live page can follow a run's folder, and gets the end even if it was off
     const missed = new Promise((resolve) =>
       lines.on("line", (line) => line.includes("waiting") && resolve(line)),
     );
-    await page.route(`${url}update`, (route) => missed.then(() => route.continue()));
-    await page.waitForRequest(`${url}update`);
+    await new Promise<void>((held) => {
+      void page.route(`${url}update`, (route) => (held(), missed.then(() => route.continue())));
+    });
     program.stdin.end();
     await page.getByText("the program has ended").waitFor();
     assert.equal(await figure(page, "GPU busy"), report("followed").usage.busy_ns);

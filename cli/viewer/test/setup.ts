@@ -4,5 +4,18 @@ import { after } from "node:test";
 import { closeBrowser } from "./browser";
 import { makeUp } from "./warpath";
 
-makeUp("job", "crowd", "hostile", "counted", "pinned", "stepping", "model", "pooled", "uneven", "empty");
+makeUp(
+  "job",
+  "night",
+  "crowd",
+  "hostile",
+  "counted",
+  "pinned",
+  "stepping",
+  "model",
+  "pooled",
+  "light",
+  "uneven",
+  "empty",
+);
 after(closeBrowser);

@@ -12,7 +12,7 @@ export const WARPATH = resolve(given);
 /** The working folder of every command. */
 export const scratch = mkdtempSync(join(tmpdir(), "warpath-viewer-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
-export const environment = { ...process.env, BROWSER: "", DISPLAY: "", WAYLAND_DISPLAY: "" };
+export const environment = { ...process.env, TZ: "IST-5:30", BROWSER: "", DISPLAY: "", WAYLAND_DISPLAY: "" };
 
 export function run(program: string, ...args: string[]): string {
   const options = { cwd: scratch, env: environment, stdio: "pipe", maxBuffer: 1 << 30 } as const;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use warpath_gpu::{
     Activity, Backend, Call, CallKind, Collector, CorrelationId, DeviceClock, DeviceTime, HostTime, Kind,
-    Name, Round, Runtime, Sink, name,
+    Name, Passed, Round, Runtime, Sink, name,
 };
 
 use super::driver;
@@ -23,7 +23,10 @@ pub fn register() -> Option<Backend<Ticket>> {
 
 /// The hook for `driver::launch`. It runs on the program's thread.
 pub fn launch(backend: Option<&Backend<Ticket>>, kernel: Name, items: u64) {
-    let submission = backend.and_then(|backend| backend.begin(Call::new(name!("launch"), CallKind::Launch)));
+    let call = Call::new(name!("launch"), CallKind::Launch).asking_for(Kind::Kernel, kernel.text());
+    let submission = backend.and_then(|backend| backend.begin(call));
+    // A light run counts the calls that it does not record.
+    let passed = backend.filter(|_| submission.is_none()).and_then(|backend| backend.pass(call));
     match (submission, driver::launch(items)) {
         (Some(submission), Some(event)) => {
             let ticket = Ticket { id: submission.id(), kernel, event };
@@ -31,7 +34,8 @@ pub fn launch(backend: Option<&Backend<Ticket>>, kernel: Name, items: u64) {
             let _ = submission.accepted_with(ticket);
         }
         (Some(submission), None) => submission.refused(),
-        (None, _) => {}
+        (None, Some(_)) => _ = passed.map(Passed::accepted),
+        (None, None) => {}
     }
 }
 

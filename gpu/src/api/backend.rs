@@ -11,7 +11,7 @@ use warpath_lean::registry::Registrar;
 
 use super::collector::{self, Collector};
 use super::runtime::{Runtime, lane_registry};
-use crate::channel::{Fate, GraphEvent, Instructions, Loss, Record};
+use crate::channel::{Fate, GraphEvent, Group, Instructions, Loss, Record};
 use crate::control::collectors::CollectorThread;
 use crate::lane::Lane;
 use crate::lane::local::OnThisThread;
@@ -22,6 +22,9 @@ use crate::process::threads;
 const TICKETS_PER_NUDGE: u64 = 1 << 13;
 /// After a wait, a thread runs the collector itself only if it has sent this many tickets since it last did so.
 const TICKETS_PER_BATCH: u64 = 64;
+
+/// What recording one launch of a graph is taken to cost, in ordinary calls.
+const GRAPH_CALLS: u64 = 256;
 
 /// One lane's channel to one collector. A *ticket* is what a hook hands over so that the collector can find its result.
 struct Tickets<T> {
@@ -71,6 +74,12 @@ impl<'a> Call<'a> {
     pub fn numbered(self, number: u64) -> Self {
         Call { number: Some(number), ..self }
     }
+
+    /// Its kernel's name, or else its own.
+    #[inline(always)]
+    fn title(&self) -> &'a [u8] {
+        if self.kernel.is_empty() { self.name.text() } else { self.kernel }
+    }
 }
 
 /// One GPU API's place in the runtime. `T` is its collector's ticket.
@@ -101,6 +110,7 @@ impl Runtime {
         };
         let (tickets, registry) = lane_registry(&self.shared.settings);
         let id = BackendId { index, name };
+        _ = self.shared.groups.drivers[usize::from(index)].set(C::DRIVER_LIBRARIES);
         let collector = slot.get_or_init(|| collector::connect(collector, self, id, registry));
         let started = threads::spawn("warpath-collect", move || collector.run(self.shared));
         started.map_err(|error| refuse(&error)).ok()?;
@@ -124,19 +134,28 @@ impl<T: Send + 'static> Backend<T> {
             call.number.inspect(|&number| self.skip(number));
             return None;
         }
+        let group = self.runtime.counts_calls().then(|| self.runtime.group_of(&call)).flatten();
         let (id, node, time, slot) = self.runtime.lanes.with_lane_or_count(Loss::Call, |lane| {
             let node = lane.here();
             let number = lane.next_number();
             let id = CorrelationId::new(self.id.index, call.number.unwrap_or(number));
             let time = HostTime::now();
             let lingers = call.kind != CallKind::Launch;
-            let name = if call.kernel.is_empty() { call.name.text() } else { call.kernel };
-            let record = |slot| Record::Call { id, node, name: call.name, time, lingers, slot };
+            let name = call.title();
+            let record = |slot| Record::Call { id, node, name: call.name, time, lingers, slot, group };
             let slot = lane.send_call(node, (call.work, name), record)?;
             lane.explain_call(id, node, name, time);
             Some((id, node, time, slot))
         })??;
         Some(Submission { backend: self, id, node, time, kind: call.kind, slot, _thread: PhantomData })
+    }
+
+    /// Begins to count a call that is not recorded, if [`Runtime::counts_calls`]. Call it where you would call
+    /// [`Backend::begin`].
+    #[inline]
+    pub fn pass(&self, call: Call<'_>) -> Option<Passed> {
+        let group = self.runtime.counts_calls().then(|| self.runtime.group_of(&call))??;
+        Some(Passed { runtime: self.runtime, group, is_graph: call.kind == CallKind::Graph })
     }
 
     /// Leaves out the activities of the call with this number, rather than count them as unmatched. The runtime
@@ -222,6 +241,38 @@ impl<T: Send + 'static> Backend<T> {
     }
 }
 
+impl Runtime {
+    /// Puts a light run's call in its group, and tells the schedule of it.
+    #[inline(never)]
+    fn group_of(&'static self, call: &Call<'_>) -> Option<Group> {
+        let groups = &self.shared.groups;
+        let name = if call.kind == CallKind::Launch { call.title() } else { call.name.text() };
+        let has_path = !groups.go_by_name.load(Ordering::Relaxed);
+        let path = has_path.then(|| self.lanes.with_lane(Lane::hash_here)?).flatten();
+        self.lanes.switch.called(if call.kind == CallKind::Graph { GRAPH_CALLS } else { 1 });
+        groups.find(name, path, || self.name(name))
+    }
+}
+
+/// A call that a light run passes on without recording it.
+#[derive(Clone, Copy)]
+pub struct Passed {
+    runtime: &'static Runtime,
+    group: Group,
+    is_graph: bool,
+}
+
+impl Passed {
+    /// The driver accepted the call, and it does ask for work. Any other call is not counted.
+    #[inline]
+    pub fn accepted(self) {
+        self.runtime.shared.groups.count_passed(self.group);
+        if self.is_graph {
+            self.runtime.shared.gauges.graph_launches.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+}
+
 /// A call that is inside the driver. Settle it when the driver returns.
 ///
 /// It has room reserved in its thread's channel, so it cannot be sent to another thread:
@@ -296,7 +347,7 @@ impl<T: Send + 'static> Submission<'_, T> {
         let Submission { backend, id, time, kind, .. } = self;
         let blocking = kind == CallKind::BlockingTransfer;
         if kind == CallKind::Graph {
-            backend.runtime.shared.gauges.graph_launches.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            backend.runtime.shared.gauges.graph_launches.fetch_add(1, Ordering::Relaxed);
         }
         backend.runtime.lanes.with_lane(|lane| {
             lane.leave_driver();

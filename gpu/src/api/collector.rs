@@ -23,6 +23,10 @@ pub trait Collector: Send + 'static {
     /// on or off then waits for a round, so a collector that has no need of that should say so.
     const SWITCHES_DRIVER: bool = true;
 
+    /// How the file names start of its driver's libraries, if their frames lie on its calls' paths. A driver may take another
+    /// route while it traces, so a light run does not tell calls apart by those frames.
+    const DRIVER_LIBRARIES: &[&str] = &[];
+
     /// Reports finished work to `sink`, and says how long to sleep unless woken.
     fn collect(&mut self, round: Round, sink: &mut Sink<Self::Ticket>) -> Duration;
 }

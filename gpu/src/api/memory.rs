@@ -22,7 +22,13 @@ impl Runtime {
     /// Says that a space's allocations are being recorded, so that having none reads as zero, not as unknown.
     /// Device and pinned memory are tracked together.
     pub fn track(&self, space: Space) {
-        self.shared.gauges.tracked[Allocator::of(space)].store(true, Ordering::Relaxed);
+        self.shared.gauges.tracked[Allocator::of(space)].store(self.follows(space), Ordering::Relaxed);
+    }
+
+    /// Following tensors would cost a light run more than all else that it does, and a share of them would tell no peak.
+    #[inline]
+    fn follows(&self, space: Space) -> bool {
+        space != Space::Tensors || !self.shared.settings.light
     }
 
     /// Records an allocation on the caller's path. Call it after the allocator has returned.
@@ -30,10 +36,24 @@ impl Runtime {
     /// `owner` is any number but 0 for something, such as a context, whose end frees the block.
     #[inline]
     pub fn allocated(&'static self, pool: impl Into<Pool>, name: Name, block: Block, bytes: u64, owner: u32) {
-        let Pool { space, gpu } = pool.into();
+        self.allocated_in(0, pool, name, block, bytes, owner);
+    }
+
+    /// As [`Runtime::allocated`], for a driver's call that took this long.
+    #[inline]
+    pub fn allocated_in(
+        &'static self,
+        took_ns: u64,
+        pool: impl Into<Pool>,
+        name: Name,
+        block: Block,
+        bytes: u64,
+        owner: u32,
+    ) {
+        let (Pool { space, gpu }, took_ns) = (pool.into(), took_ns as f32);
         self.memory_event(space, |lane| {
             let (node, time) = (lane.here(), HostTime::now());
-            MemoryEvent::Allocated { block, bytes, owner, gpu, node, name, time }
+            MemoryEvent::Allocated { block, bytes, owner, gpu, node, name, time, took_ns }
         });
     }
 
@@ -84,7 +104,12 @@ impl Runtime {
     /// counts as an unmatched free of `space` if it is `expected` to have been seen.
     #[inline]
     pub fn released(&'static self, space: Space, block: Block, expected: bool) {
-        self.memory_event(space, |_| MemoryEvent::Released { block, expected, time: HostTime::now() });
+        self.memory_event(space, |_| MemoryEvent::Released {
+            block,
+            expected,
+            time: HostTime::now(),
+            took_ns: 0,
+        });
     }
 
     /// As [`Runtime::released`], for a call that may fail.
@@ -98,6 +123,9 @@ impl Runtime {
 
     #[inline]
     fn memory_event(&'static self, space: Space, make: impl FnOnce(&mut Lane) -> MemoryEvent) {
+        if !self.follows(space) {
+            return;
+        }
         let allocator = Allocator::of(space);
         self.lanes.with_lane_or_count(Loss::Memory(allocator), |lane| {
             let event = make(lane);
@@ -132,9 +160,14 @@ pub struct Release {
 impl Release {
     /// Says whether the reference is gone, or the block is as it was.
     pub fn finish(self, released: bool) {
+        self.finish_in(0, released);
+    }
+
+    /// As [`Release::finish`], for a driver's call that took this long.
+    pub fn finish_in(self, took_ns: u64, released: bool) {
         let Release { runtime, space, order, block, expected, .. } = self;
         let event = match released {
-            true => MemoryEvent::Released { block, expected, time: HostTime::now() },
+            true => MemoryEvent::Released { block, expected, time: HostTime::now(), took_ns },
             false => MemoryEvent::Nothing,
         };
         runtime.lanes.with_lane(|lane| lane.send_reserved(Record::Memory { space, order, event }));

@@ -71,6 +71,7 @@ impl Runtime {
             let (node, name) = (lane.here(), lane.ranges.name(text));
             let start = self.lanes.switch.last_missed_mark(time);
             lane.send_timed(Record::Host { kind: Kind::FrameMark, node, name, start, end: time });
+            self.lanes.switch.beat(name);
         });
     }
 }

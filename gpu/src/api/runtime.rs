@@ -74,13 +74,13 @@ impl Runtime {
     fn build(settings: Settings) -> Runtime {
         let (record_senders, records) = lane_registry(&settings);
         let (report_senders, reports) = registry::new();
-        let (resumed_sender, resumed) = bistack::new();
+        let (switched_sender, switched) = bistack::new();
         let (watched_sender, sampler) = bistack::new();
         let (outbox, omissions, writer) = outbox::new();
         let shared = &*Box::leak(Box::new(Shared::new(settings, omissions)));
         let collectors = &*Box::leak(Box::new(Collectors { shared, threads: Default::default() }));
-        let switch = Switch::new(shared, collectors, resumed_sender);
-        let monitor = MonitorEnds { records, reports, resumed, outbox };
+        let switch = Switch::new(shared, collectors, switched_sender);
+        let monitor = MonitorEnds { records, reports, switched, outbox };
         Runtime {
             shared,
             collectors,
@@ -129,6 +129,7 @@ impl Runtime {
 
     /// Has a framework asked, at each recorded call, whom the calling thread is working for. Add each framework once.
     pub fn add_framework(&self, framework: &'static dyn Framework) {
+        self.shared.groups.go_by_name.fetch_or(framework.has_dear_paths(), Ordering::Relaxed);
         if !self.lanes.frameworks.iter().any(|slot| slot.set(framework).is_ok()) {
             let sentence =
                 format!("A framework's paths were not followed: a process can have {MAX_FRAMEWORKS}.");
@@ -161,6 +162,12 @@ impl Runtime {
         self.lanes.switch.is_on()
     }
 
+    /// Whether this is a light run, which wants a call that is not recorded to be [counted](crate::Backend::pass).
+    #[inline]
+    pub fn counts_calls(&self) -> bool {
+        self.lanes.switch.counts_calls()
+    }
+
     /// Whether the driver should be tracing. A collector that switches its driver gets a round whenever this changes.
     pub fn wants_tracing(&self) -> bool {
         self.lanes.switch.wants_tracing()
@@ -171,9 +178,12 @@ impl Runtime {
         self.shared.settings.start_off
     }
 
-    /// Turns recording on or off, as the program asks. It returns once the drivers have followed.
+    /// Turns recording on or off, as the program asks. It returns once the drivers have followed. A light run
+    /// keeps to its own schedule.
     pub fn set_recording(&self, on: bool) {
-        self.lanes.switch.choose(on);
+        if !self.shared.settings.light {
+            self.lanes.switch.choose(on);
+        }
     }
 
     /// Says that a driver has only now begun to trace again, so that the time before is not taken for an idle gap.

@@ -9,7 +9,7 @@ use warpath_format::OmissionKind;
 use super::runtime::{Ends, Runtime};
 use crate::channel::Inbox;
 use crate::control::window::Controls;
-use crate::control::{schedule, socket};
+use crate::control::{glimpses, schedule, socket};
 use crate::lane::{local, sampler};
 use crate::monitor::{Monitor, MonitorEnds};
 use crate::process::clerk::Clerk;
@@ -49,6 +49,13 @@ impl Runtime {
         {
             omit(OmissionKind::Samples, "Idle gaps were not sampled", error);
         }
+        let take_glimpses =
+            move || _ = shared.contain(|| glimpses::follow(&self.lanes.switch, shared.epoch.0));
+        if settings.light
+            && let Err(error) = spawn("warpath-glimpse", take_glimpses)
+        {
+            omit(OmissionKind::Remark, "Every call was recorded, in spite of --light", error);
+        }
         if settings.control
             && let Err(error) = start_control(controls)
         {
@@ -76,18 +83,18 @@ impl Runtime {
 
 fn start_control(controls: Controls) -> io::Result<()> {
     let (shared, settings) = (controls.shared, &controls.shared.settings);
-    if settings.start_off || settings.stop_at.is_some() {
+    if settings.awaits_windows() || settings.stop_at.is_some() {
         spawn("warpath-timer", move || _ = shared.contain(|| schedule::follow(controls)))?;
     }
     let (clerk, has_own_table) = Clerk::start()?;
     // In a table of descriptors that the program shares, it could close the socket and reuse its number. Only a run that
     // waits to be attached to takes that risk.
-    if !has_own_table && !settings.start_off {
+    if !has_own_table && !settings.awaits_windows() {
         return Ok(());
     }
     spawn("warpath-control", move || {
         if let Some(Err(error)) = shared.contain(|| socket::serve(controls, clerk))
-            && settings.start_off
+            && settings.awaits_windows()
         {
             let sentence = format!("This process could not be attached to: its socket failed: {error}.");
             shared.omit(OmissionKind::Remark, sentence);

@@ -4,6 +4,7 @@
 
 mod chosen_range;
 mod gauges;
+mod groups;
 pub(crate) mod metrics;
 mod occasion;
 mod openings;
@@ -14,12 +15,14 @@ mod shared;
 mod started_ranges;
 
 pub(crate) use gauges::{LaneGauges, Loss};
+pub(crate) use groups::{Group, Groups};
 pub(crate) use metrics::{Feed, Tree};
 pub(crate) use occasion::Occasion;
 pub(crate) use openings::{BeforeOpenings, LIVE_NS, Openings};
 pub(crate) use outbox::{Inbox, Mail, Outbox};
 pub(crate) use record::{
-    Fate, GraphEvent, Instructions, LONGEST_SAMPLE_PERIOD, MemoryEvent, Record, Report, SeenOperator,
+    Fate, GraphEvent, Instructions, LONG_WAIT_NS, LONGEST_SAMPLE_PERIOD, MemoryEvent, Record, Report,
+    SeenOperator, Switched,
 };
 pub(crate) use requests::Requests;
 pub(crate) use shared::Shared;

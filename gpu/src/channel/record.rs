@@ -7,6 +7,7 @@ use warpath_callpath::{Node, NodeId};
 use warpath_format::{Kind, Space};
 
 use super::gauges::LaneGauges;
+use super::groups::Group;
 use super::metrics::Feed;
 use crate::model::{
     Activity, BackendId, Block, CorrelationId, Counter, Gpu, HostTime, Name, Origin, SampledLine,
@@ -14,6 +15,18 @@ use crate::model::{
 
 /// The sampler looks at a silent thread at least this often, so no [`Record::Sample`] stands for much more time.
 pub(crate) const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(250);
+
+/// A light run records every wait that is at least this long, since its path costs next to nothing beside it.
+pub(crate) const LONG_WAIT_NS: u64 = 1_000_000;
+
+/// What the switch tells the monitor.
+#[derive(Clone, Copy)]
+pub(crate) enum Switched {
+    /// Tracing has come on again, so the time before is no idle gap.
+    Resumed(HostTime),
+    /// A light run's glimpse has begun, or ended.
+    Glimpse { on: bool, time: HostTime },
+}
 
 /// A message from an application thread or the sampler. With its link it fills one cache line.
 pub(crate) enum Record {
@@ -27,7 +40,15 @@ pub(crate) enum Record {
     Origin(Origin),
     /// A call that asks for device work is about to enter the driver. It `lingers` if it may have more than one
     /// activity, and `slot` is the counter in the journal that it was added to.
-    Call { id: CorrelationId, node: NodeId, name: Name, time: HostTime, lingers: bool, slot: u32 },
+    Call {
+        id: CorrelationId,
+        node: NodeId,
+        name: Name,
+        time: HostTime,
+        lingers: bool,
+        slot: u32,
+        group: Option<Group>,
+    },
     /// The call with this id, which was just sent, is made for an operator whose inputs were seen.
     Operator(CorrelationId, SeenOperator),
     /// A call that the driver may trace, made as recording was being turned on or off.
@@ -38,6 +59,8 @@ pub(crate) enum Record {
     Returned { id: CorrelationId, took_ns: u64, blocking: bool },
     /// Time that the host spent: a wait, a build, a range or a frame mark.
     Host { kind: Kind, node: NodeId, name: Name, start: HostTime, end: HostTime },
+    /// A launch has begun the next step of a loop. Recording has been on since `on_since`.
+    LoopStep { node: NodeId, name: Name, on_since: HostTime, time: HostTime },
     /// A range that any thread may end.
     RangeStarted { id: u64, node: NodeId, name: Name, time: HostTime },
     /// The end of such a range.
@@ -100,7 +123,8 @@ pub(crate) enum GraphEvent {
 
 #[derive(Clone, Copy)]
 pub(crate) enum MemoryEvent {
-    /// A block was allocated by the call `name`, at `node`.
+    /// A block was allocated by the call `name`, at `node`. A call that was not timed took 0. That length is a float
+    /// because a record has only four bytes to spare.
     Allocated {
         block: Block,
         bytes: u64,
@@ -109,6 +133,7 @@ pub(crate) enum MemoryEvent {
         node: NodeId,
         name: Name,
         time: HostTime,
+        took_ns: f32,
     },
     /// Such a call failed.
     Failed { bytes: u64, gpu: Option<Gpu>, node: NodeId, name: Name, time: HostTime },
@@ -117,7 +142,7 @@ pub(crate) enum MemoryEvent {
     /// Adds one reference.
     Retained { block: Block },
     /// Drops one reference. An unknown block is a mistake only if `expected`.
-    Released { block: Block, expected: bool, time: HostTime },
+    Released { block: Block, expected: bool, time: HostTime, took_ns: u64 },
     /// Frees every block of an owner.
     OwnerGone { owner: u32, time: HostTime },
     /// One of a framework's pools now has this much of a device's memory.

@@ -10,6 +10,7 @@ use warpath_protocol::journal::{Hindrance, Journal};
 
 use super::chosen_range::ChosenRange;
 use super::gauges::ProcessGauges;
+use super::groups::Groups;
 use super::occasion::Asked;
 use super::outbox::Omissions;
 use super::requests::Requests;
@@ -31,6 +32,7 @@ pub(crate) struct Shared {
     /// Memory that the launcher reads if this process dies. It is set at the start, if there is a launcher.
     pub(crate) journal: OnceLock<Journal>,
     pub(crate) gauges: ProcessGauges,
+    pub(crate) groups: Groups,
     pub(crate) chosen_range: ChosenRange,
     omissions: Omissions,
 }
@@ -62,6 +64,7 @@ impl Shared {
             Default::default();
         let (epoch, pid) = (HostTime::now(), std::process::id());
         Shared {
+            groups: Groups::new(settings.light),
             settings,
             epoch,
             pid,

@@ -5,6 +5,8 @@
 
 pub(crate) mod collectors;
 pub(crate) mod exit;
+pub(crate) mod glimpses;
+mod plan;
 pub(crate) mod schedule;
 pub(crate) mod socket;
 pub(crate) mod switch;

@@ -21,12 +21,15 @@ pub(crate) fn follow(controls: Controls) {
     // Timers that expired before this process began are already reflected in the switch's first state.
     timers.retain(|&(time, _)| time > shared.epoch);
     let mut followed: Option<(Notice, Option<OpenWindow>)> = None;
-    while settings.start_off || !timers.is_empty() {
+    while settings.awaits_windows() || !timers.is_empty() {
         for (_, on) in timers.extract_if(.., |(time, _)| *time <= HostTime::now()) {
             controls.switch.choose(on);
         }
-        let notice =
-            read_notice(controls).filter(|notice| settings.start_off && !time_left(notice).is_zero());
+        let notice = settings
+            .awaits_windows()
+            .then(|| read_notice(controls))
+            .flatten()
+            .filter(|notice| !time_left(notice).is_zero());
         if notice.as_ref() != followed.as_ref().map(|(notice, _)| notice) {
             drop(followed.take());
             followed = notice.map(|notice| {

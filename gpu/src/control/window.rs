@@ -42,6 +42,11 @@ impl OpenWindow {
         let now = HostTime::now();
         let offset_ns = now - controls.shared.epoch;
         let window = Windows::prepare(controls.disk, folder, now, offset_ns, live)?;
+        // In a light run, recording is on from before the window's first checkpoint until after its last, so that no call
+        // in it is only counted.
+        if controls.shared.settings.light {
+            controls.switch.hold();
+        }
         controls.openings.lock().push(offset_ns);
         // This checkpoint keeps earlier work out of the window. After it the monitor uses time buckets that are fine
         // enough for the window, and cuts stretches of time at the opening.
@@ -68,6 +73,9 @@ impl Drop for OpenWindow {
         }
         if !shared.exit.has_begun() {
             windows.close(self.id, || exit.flush());
+        }
+        if shared.settings.light {
+            switch.release();
         }
         let mut openings = openings.lock();
         openings.iter().position(|&opening| opening == self.offset_ns).map(|index| openings.remove(index));

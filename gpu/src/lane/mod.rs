@@ -9,6 +9,7 @@ mod journal;
 pub(crate) mod local;
 mod loops;
 mod operators;
+mod path_hashes;
 pub(crate) mod ranges;
 pub(crate) mod sampler;
 pub(crate) mod watched;
@@ -30,6 +31,7 @@ use self::attributes::CurrentAttributes;
 use self::journal::{Key, Slots, UNCOUNTED};
 use self::loops::Loops;
 use self::operators::Operators;
+use self::path_hashes::PathHashes;
 use self::ranges::{Closer, Domain, Open, OpenRanges};
 use self::watched::Watched;
 use crate::channel::{GraphEvent, LaneGauges, Loss, Record, Shared, StartedRanges, Tree, metrics};
@@ -107,6 +109,7 @@ pub(crate) struct Lane {
     slots: Option<Slots>,
     loops: Loops,
     operators: Operators,
+    path_hashes: PathHashes,
     records: Sender<Record>,
     tree: Tree,
     /// How many nodes the monitor has been sent.
@@ -154,6 +157,7 @@ impl Lane {
             slots: None,
             loops: Loops::default(),
             operators: Operators::default(),
+            path_hashes: PathHashes::default(),
             tree,
             published: 0,
             tid: 0,
@@ -173,7 +177,7 @@ impl Lane {
         self.gauges.abandoned_ranges.add(self.ranges.pushed());
         self.gauges.open_ranges.set(0);
         self.gauges.tid.set(0);
-        self.attributes.list = None;
+        (self.attributes.list, self.attributes.inner) = (None, None);
         let (lanes, holds) = (self.lanes, self.ranges.clear());
         lanes.spare.push(self);
         // A forked child gives back a lane of its parent's runtime, whose locks and threads it must not wait for.
@@ -202,6 +206,12 @@ impl Lane {
     #[inline(always)]
     pub(crate) fn python_here(&mut self) -> NodeId {
         if self.is_starved { NodeId::ROOT } else { self.paths.python_here() }
+    }
+
+    /// A hash of the caller's frames, which is the same on every thread. It leaves ranges out, whose names may never recur.
+    pub(crate) fn hash_here(&mut self) -> Option<u64> {
+        let node = (!self.is_starved).then(|| self.paths.frames_here())?;
+        Some(self.path_hashes.of(node, self.paths.nodes(), &self.shared.groups))
     }
 
     /// Turns a node into a mark that another thread can use. The monitor is told of the node first.
@@ -340,8 +350,7 @@ impl Lane {
         }
         if let Some((node, name)) = self.loops.step_begun_at(node) {
             // Steps that passed while recording was off went unseen, so none is counted across that time.
-            let start = self.lanes.switch.on_since();
-            self.send_reserved(Record::Host { kind: Kind::FrameMark, node, name, start, end: time });
+            self.send_reserved(Record::LoopStep { node, name, on_since: self.lanes.switch.on_since(), time });
         }
     }
 
@@ -380,7 +389,7 @@ impl Lane {
     pub(crate) fn send_timed(&mut self, record: Record) {
         if self.sent >= RECORDS_BEFORE_START && !self.shared.has_started() {
             self.gauges.lost.count(Loss::Host);
-        } else if self.lanes.switch.is_on() {
+        } else if self.lanes.switch.keeps_rare_events() {
             self.send_host(record);
         }
     }

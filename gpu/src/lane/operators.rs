@@ -27,21 +27,13 @@ impl Operators {
     /// How new a launch is whose whole path is new. Native frames do not count, since a framework may take another route
     /// through its own code while it is describing operators.
     #[cold]
-    pub(super) fn novelty(
-        &mut self,
-        nodes: &[Node],
-        mut node: NodeId,
-        origin: Origin,
-        kernel: &[u8],
-    ) -> Novelty {
+    pub(super) fn novelty(&mut self, nodes: &[Node], node: NodeId, origin: Origin, kernel: &[u8]) -> Novelty {
         let mut hasher = FxHasher::default();
         (origin, kernel).hash(&mut hasher);
-        while node != NodeId::ROOT {
-            let Node { parent, frame, .. } = &nodes[node.0 as usize];
+        for (_, Node { frame, .. }) in node.outwards(nodes) {
             if !matches!(frame, Frame::Native { .. }) {
                 frame.hash(&mut hasher);
             }
-            node = *parent;
         }
         if self.launches.insert(hasher.finish()) { Novelty::NewPath } else { Novelty::Repeat }
     }

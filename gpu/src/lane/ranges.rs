@@ -55,8 +55,8 @@ pub(crate) struct OpenRanges {
     open: Vec<Open>,
     /// How many of them wait for an end rather than a pop.
     started: usize,
-    /// How many more ranges have been pushed without being kept.
-    too_deep: u32,
+    /// How many more ranges have been pushed without being kept, for each domain that has any.
+    too_deep: Vec<(Domain, u32)>,
     /// The ids and names of the ranges that other threads have started, oldest first and each name once.
     foreign: Vec<(u64, Name)>,
     /// The number from [`Stacks`] that identifies `foreign`, or 0 if that is empty.
@@ -75,17 +75,24 @@ impl OpenRanges {
     }
 
     pub(crate) fn depth(&self, domain: Domain) -> u32 {
-        self.open.iter().filter(|open| open.closer.pops(domain)).count() as u32 + self.too_deep
+        let unkept = self.too_deep_at(domain).map_or(0, |at| self.too_deep[at].1);
+        self.open.iter().filter(|open| open.closer.pops(domain)).count() as u32 + unkept
+    }
+
+    fn too_deep_at(&self, domain: Domain) -> Option<usize> {
+        self.too_deep.iter().position(|&(known, _)| known == domain)
     }
 
     /// How many ranges wait for a pop.
     pub(super) fn pushed(&self) -> u64 {
-        (self.open.len() - self.started) as u64 + u64::from(self.too_deep)
+        (self.open.len() - self.started) as u64
+            + self.too_deep.iter().map(|&(_, count)| u64::from(count)).sum::<u64>()
     }
 
     /// Forgets the ranges of a thread that has ended, and says how many of those that it pushed kept recording on.
     pub(super) fn clear(&mut self) -> usize {
-        (self.started, self.too_deep, self.changes_seen) = (0, 0, 0);
+        (self.started, self.changes_seen) = (0, 0);
+        self.too_deep.clear();
         self.open.drain(..).filter(|open| matches!(open.closer, Closer::Pop { holds: true, .. })).count()
     }
 
@@ -101,9 +108,14 @@ impl OpenRanges {
     ) -> Option<(NodeId, Name, HostTime)> {
         let outer = site.map(|site| self.apply(site, paths, started));
         let Some((site, outer)) =
-            site.zip(outer).filter(|_| self.open.len() < MAX_OPEN && self.too_deep == 0)
+            site.zip(outer).filter(|_| self.open.len() < MAX_OPEN && self.too_deep.is_empty())
         else {
-            self.too_deep += u32::from(matches!(closer, Closer::Pop { .. }));
+            if let Closer::Pop { domain, .. } = closer {
+                match self.too_deep_at(domain) {
+                    Some(at) => self.too_deep[at].1 += 1,
+                    None => self.too_deep.push((domain, 1)),
+                }
+            }
             return None;
         };
         let name = self.name(text);
@@ -117,8 +129,9 @@ impl OpenRanges {
 
     /// `None` if no range of the domain is open; `Some(None)` if the newest was too deep to be kept.
     pub(super) fn pop(&mut self, domain: Domain) -> Option<Option<Open>> {
-        if self.too_deep != 0 {
-            self.too_deep -= 1;
+        if let Some(at) = self.too_deep_at(domain) {
+            self.too_deep[at].1 -= 1;
+            self.too_deep.retain(|&(_, count)| count > 0);
             return Some(None);
         }
         let index = self.open.iter().rposition(|open| open.closer.pops(domain))?;
@@ -248,13 +261,8 @@ fn place(site: &[Frame], path: &[Frame]) -> usize {
 }
 
 /// The frames of a path, outermost first.
-fn frames(mut node: NodeId, paths: &Paths) -> Vec<Frame> {
-    let mut frames = Vec::new();
-    while node != NodeId::ROOT {
-        let entry = &paths.nodes()[node.0 as usize];
-        frames.push(entry.frame.clone());
-        node = entry.parent;
-    }
+fn frames(node: NodeId, paths: &Paths) -> Vec<Frame> {
+    let mut frames = Vec::from_iter(node.outwards(paths.nodes()).map(|(_, node)| node.frame.clone()));
     frames.reverse();
     frames
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
-use warpath_callpath::{KnownFunction, Sampler, WorkerRules};
+use warpath_callpath::{FunctionName, Sampler, WorkerRules};
 use warpath_format::{OmissionKind, loader_workers};
 use warpath_lean::bichannel::Sender;
 use warpath_lean::bistack::Consumer;
@@ -29,8 +29,8 @@ const LOADER: WorkerRules = WorkerRules {
     works_in: known(loader_workers::WORKS_IN),
 };
 
-const fn known([file, name]: [&'static str; 2]) -> KnownFunction {
-    KnownFunction { file, name }
+const fn known([file, name]: [&'static str; 2]) -> FunctionName {
+    FunctionName { file, name }
 }
 
 pub(crate) fn run(lanes: &Lanes, clerk: &'static Clerk, arrivals: Consumer<Watched>) {

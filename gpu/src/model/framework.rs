@@ -42,7 +42,8 @@ impl Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Novelty {
-    /// This kernel has been launched from these Python frames before.
+    /// This kernel has been launched from these Python frames before. The journal tells that, so where there is none, or it
+    /// is full, every launch counts as a repeat.
     Repeat,
     /// It has not.
     NewPath,
@@ -88,6 +89,12 @@ pub trait Framework: Sync {
     fn operator(&self, novelty: Novelty, inputs: &mut Vec<u8>) -> Option<OperatorCall> {
         let _ = (novelty, inputs);
         None
+    }
+
+    /// Whether its launches have such deep paths that a light run should count them by name alone. Such a framework
+    /// should give [beats](crate::Runtime::beat), which keep the shares of its paths true.
+    fn has_dear_paths(&self) -> bool {
+        false
     }
 
     /// If each pass of the loop in this Python function is a step, the name of the frame mark to make for it.

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use warpath_protocol::history::Rotation;
 use warpath_protocol::launcher::Address;
 use warpath_protocol::{environment, job};
 
@@ -26,12 +27,16 @@ pub struct Settings {
     pub exit_limit: Duration,
     /// The time between checkpoints, if not the default.
     pub checkpoint: Option<Duration>,
+    /// Keep a history, with new files for each period.
+    pub(crate) rotation: Option<Rotation>,
     /// The records that each thread can have on their way to the monitor.
     pub channel_capacity: usize,
     /// Serve `warpath attach` and `warpath top`, and obey `start_at` and `stop_at`.
     pub(crate) control: bool,
     /// Begin with recording off.
     pub start_off: bool,
+    /// Record only in glimpses, and count the calls between them.
+    pub light: bool,
     /// When to turn recording on.
     pub(crate) start_at: Option<HostTime>,
     /// When to turn recording off.
@@ -54,8 +59,10 @@ impl Settings {
             sample: false,
             exit_limit: Duration::from_millis(1800),
             checkpoint: None,
+            rotation: None,
             control: false,
             start_off: false,
+            light: false,
             start_at: None,
             stop_at: None,
             range: None,
@@ -63,6 +70,11 @@ impl Settings {
             launcher: None,
             channel_capacity: 1 << 18,
         }
+    }
+
+    /// Whether the run is of a kind that is left running, for windows to be opened into.
+    pub(crate) fn awaits_windows(&self) -> bool {
+        self.start_off || self.light
     }
 
     /// What the launcher asked for; `None` if this process was not started by it, or its rank is left out.
@@ -75,8 +87,10 @@ impl Settings {
             sample: number(environment::SAMPLE) != Some(0),
             exit_limit: number(environment::EXIT_LIMIT_MS).map_or(defaults.exit_limit, Duration::from_millis),
             checkpoint: number(environment::CHECKPOINT_MS).map(Duration::from_millis),
+            rotation: Rotation::from_environment(),
             control: true,
             start_off: number(environment::START_OFF) == Some(1),
+            light: number(environment::LIGHT) == Some(1),
             start_at: number(environment::START_AT).map(HostTime),
             stop_at: number(environment::STOP_AT).map(HostTime),
             range: env::var_os(environment::RANGE).map(OsStringExt::into_vec),

@@ -4,7 +4,7 @@
 use warpath_format::tables::{NO_THREAD, ROOT};
 use warpath_format::{Kind, Measured, Span, marker};
 
-use super::books::{Catalog, CellKey, Site};
+use super::books::{Basis, Catalog, CellKey, Site, cell_of_calls};
 use super::hardware::counters::Operation;
 use super::idle::gaps::Stretch;
 use super::state::State;
@@ -24,6 +24,7 @@ struct Cause {
     called: Option<HostTime>,
     /// The call's slot in the journal, and whether this is its first activity.
     slot: Option<(u32, bool)>,
+    basis: Basis,
 }
 
 impl State {
@@ -98,17 +99,22 @@ impl State {
         if let Some(operator) = operator {
             node = self.operators.path(node, operator.inputs, &mut self.books.catalog);
         }
-        let cell = cell(&mut self.books.catalog, activity, node, thread, call.name, device);
+        let called_ns = self.books.since_start(time);
+        let grouped = self.books.glimpses.as_mut().zip(call.group);
+        let basis = grouped.map_or(Basis::default(), |(glimpses, group)| {
+            glimpses.basis_of_call(group, called_ns, &mut self.books.catalog)
+        });
+        let cell = cell(&mut self.books.catalog, activity, (node, thread, call.name), device, basis);
         if let Some(operator) = operator {
             self.operators.count(operator, activity, cell);
         }
         if call.took_ns != 0 && (call.blocked || activity.pageable) {
-            let (start, took_ns) = (self.books.since_start(time), std::mem::take(&mut call.took_ns));
-            self.books.timesheet.charge(cell, start, start + took_ns, |row| &mut row.wait_ns);
+            let took_ns = std::mem::take(&mut call.took_ns);
+            self.books.timesheet.charge(cell, called_ns, called_ns + took_ns, |row| &mut row.wait_ns);
         }
         let slot = Some((slot, self.calls.matched(activity.id, (cell, activity.pageable))));
         let owner = Some(if origin.waiting.node == 0 { own.lane } else { origin.waiting.lane });
-        let cause = Cause { cell, thread, lane: Some(own.lane), owner, called: Some(time), slot };
+        let cause = Cause { cell, thread, lane: Some(own.lane), owner, called: Some(time), slot, basis };
         self.measure(activity, device, cause);
         Some(cell)
     }
@@ -118,14 +124,15 @@ impl State {
     fn without_call(&mut self, backend: BackendId, activity: &Activity, path: &str) -> u32 {
         let device = self.books.catalog.device(backend, activity.device, b"");
         let node = self.books.catalog.tables().marker(ROOT, path);
-        let cell = cell(&mut self.books.catalog, activity, node, NO_THREAD, name!(""), device);
+        let basis = self.books.basis_at(activity.times.map_or(self.books.now, |(start, _)| start));
+        let cell = cell(&mut self.books.catalog, activity, (node, NO_THREAD, name!("")), device, basis);
         self.measure(activity, device, Cause { cell, thread: NO_THREAD, ..Cause::default() });
         cell
     }
 
     #[inline(always)]
     fn measure(&mut self, activity: &Activity, device: u32, cause: Cause) {
-        let Cause { cell, thread, lane, owner, called, slot } = cause;
+        let Cause { cell, thread, lane, owner, called, slot, basis } = cause;
         let times = activity.times.filter(|(start, end)| start <= end);
         let duration_ns = times.map(|(start, end)| end - start);
         self.calls.counts.untimed += u64::from(times.is_none());
@@ -137,6 +144,10 @@ impl State {
             Measured { cell, count: activity.count, start_ns, duration_ns, queued_ns, bytes: activity.bytes };
         if let Some((slot, is_first)) = slot {
             self.books.journal.measured(slot, is_first, measured);
+            if is_first && basis.group != 0 {
+                let calls = cell_of_calls(Kind::RecordedCalls, basis, &mut self.books.catalog);
+                self.books.tally.row(calls, start_ns).count += 1;
+            }
         }
         match lane {
             Some(lane) => self.books.lanes.lane(lane).feed.send(measured, &mut self.books.tally),
@@ -155,6 +166,7 @@ impl State {
         if activity.occupies {
             let (start, end) = (start_ns, start_ns.saturating_add(duration_ns));
             let stretch = Stretch { start, end, cell, thread };
+            self.idle.follow_resume(device, start - queued_ns.min(start), start);
             self.idle.on_busy(device, stretch, &mut self.books, |books| self.calls.watermark(books));
             if let Some((lane, called)) = owner.zip(called) {
                 let work = Work { lane, called: self.books.since_start(called), start, end };
@@ -174,8 +186,14 @@ impl State {
 }
 
 #[inline(always)]
-fn cell(catalog: &mut Catalog, activity: &Activity, node: u32, thread: u32, call: Name, device: u32) -> u32 {
+fn cell(
+    catalog: &mut Catalog,
+    activity: &Activity,
+    (node, thread, call): (u32, u32, Name),
+    device: u32,
+    basis: Basis,
+) -> u32 {
     let Activity { kind, name, shape, pageable, .. } = *activity;
     let (name, device) = (name.unwrap_or(call), Some(device));
-    catalog.cell(CellKey { node, thread, kind, name, device, shape, pageable })
+    catalog.cell(CellKey { node, thread, kind, name, device, shape, pageable, basis })
 }

@@ -45,7 +45,9 @@ impl Checkpointer {
 
         let mut checkpoint = books.catalog.take_fresh();
         checkpoint.bucket_shift = books.shift;
-        let next_shift = bucket_shift_for(self.openings.span_to_resolve(books.elapsed_ns()));
+        let period_ns =
+            self.shared.settings.rotation.map_or(u64::MAX, |it| it.period_ms.saturating_mul(1_000_000));
+        let next_shift = bucket_shift_for(self.openings.span_to_resolve(books.elapsed_ns()).min(period_ns));
         for allocator in Allocator::ALL {
             memory[allocator].empty_into(&mut checkpoint, allocator, self.shared, books);
         }

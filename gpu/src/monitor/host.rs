@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use warpath_format::tables::NO_THREAD;
-use warpath_format::{Kind, Span};
+use warpath_format::{Kind, Row, Span};
 
-use super::books::{Books, CellKey, Site};
+use super::books::{Basis, Books, CellKey, Site};
 use super::idle::samples::{Sample, Samples};
 use super::steps::{Series, Step, Steps};
 use crate::channel::StartedRanges;
@@ -22,6 +22,7 @@ pub(super) struct HostSpan {
     pub(super) end: HostTime,
     /// It is a range of the whole process, and not of its thread alone.
     pub(super) is_shared: bool,
+    pub(super) basis: Basis,
 }
 
 /// A started range's two records come on two threads' channels, in either order.
@@ -46,24 +47,35 @@ pub(super) struct Host {
     /// Spans whose path the next drain will complete.
     early: Vec<HostSpan>,
     halves: FxHashMap<u64, Half>,
-    /// When each frame mark last came.
-    last_marks: FxHashMap<Name, HostTime>,
+    /// When each frame mark last came, and the length of the last step that was seen whole.
+    last_marks: FxHashMap<Name, (Option<HostTime>, Option<u64>)>,
     pub(super) steps: Steps,
 }
 
 impl Host {
     pub(super) fn on_span(&mut self, span: HostSpan, books: &mut Books) {
-        let HostSpan { kind, site, name, mut start, end, is_shared } = span;
+        let HostSpan { kind, site, name, mut start, end, is_shared, basis } = span;
         books.journal.heard_at(books.elapsed_ns());
         let Some(node) = books.path(&site) else { return self.early.push(span) };
+        let key = CellKey { basis, ..CellKey::on_host(node, site.thread, kind, name) };
         if kind == Kind::FrameMark {
             // Here `start` is when a mark last came while recording was off. If that was after the previous recorded mark,
             // the time between the two covers several steps, and is left out.
-            let previous = self.last_marks.insert(name, end).filter(|&previous| previous >= start);
-            let Some(previous) = previous else { return };
+            let (last, length) = self.last_marks.entry(name).or_default();
+            let Some(previous) = last.replace(end).filter(|&previous| previous >= start) else {
+                // A glimpse has the calls of one step more than it has whole steps. That one is taken to be like the last.
+                if let Some(length) = length.filter(|_| basis.is_sample) {
+                    let (cell, end_ns) = (books.catalog.cell(key), books.since_start(end));
+                    let step =
+                        Row { count: 1, host_ns: length, wall_count: 1, wall_ns: length, ..Row::default() };
+                    books.timesheet.row(cell, end_ns).add(&step);
+                }
+                return;
+            };
             start = previous.min(end);
+            *length = Some(end - start);
         }
-        let cell = books.catalog.cell(CellKey::on_host(node, site.thread, kind, name));
+        let cell = books.catalog.cell(key);
         let (start_ns, duration_ns) = (books.since_start(start), end - start);
         let end_ns = start_ns + duration_ns;
         if matches!(kind, Kind::Range | Kind::FrameMark) {
@@ -89,7 +101,8 @@ impl Host {
         match (self.halves.remove(&id), half) {
             (Some(Half::Start(site, name, start)), Half::End(end))
             | (Some(Half::End(end)), Half::Start(site, name, start)) => {
-                self.on_span(HostSpan { kind: Kind::Range, site, name, start, end, is_shared: true }, books);
+                let (kind, basis) = (Kind::Range, Basis::default());
+                self.on_span(HostSpan { kind, site, name, start, end, is_shared: true, basis }, books);
             }
             (_, half) => {
                 if self.halves.len() == MAX_HALVES {

@@ -22,12 +22,13 @@ use std::time::Duration;
 
 use warpath_lean::bistack::Consumer;
 use warpath_lean::registry::Registry;
+use warpath_protocol::history::Rotation;
 
 use self::books::Books;
 use self::checkpoint::Checkpointer;
 use self::state::State;
-use crate::channel::{Occasion, Openings, Outbox, Record, Report, Shared, StartedRanges};
-use crate::model::{BackendId, HostTime};
+use crate::channel::{Occasion, Openings, Outbox, Record, Report, Shared, StartedRanges, Switched};
+use crate::model::{Allocator, BackendId, HostTime};
 use crate::process::heap;
 
 /// The sleeps between rounds. Lanes and collectors cut them short when they have sent a lot.
@@ -46,8 +47,7 @@ pub(crate) struct MonitorEnds {
     pub(crate) records: Registry<Record, u32>,
     /// One channel from each collector.
     pub(crate) reports: Registry<Report, BackendId>,
-    /// The moments at which tracing came on again.
-    pub(crate) resumed: Consumer<HostTime>,
+    pub(crate) switched: Consumer<Switched>,
     pub(crate) outbox: Outbox,
 }
 
@@ -85,6 +85,8 @@ impl Monitor {
         let (requests, mut checkpointer) =
             (&self.shared.checkpoints, Checkpointer::new(self.shared, self.openings));
         let (mut answered, mut saved_at, mut unsaved) = (0, HostTime::default(), true);
+        let rotation = self.shared.settings.rotation;
+        let mut period = rotation.map(Rotation::present);
         loop {
             let request = requests.newest();
             let asked = request != answered;
@@ -94,6 +96,9 @@ impl Monitor {
             let (waited, interval) = (self.state.books.now - saved_at, self.checkpoint_interval());
             // A pause is a likely moment for the program to be stopped, so its work is saved early.
             let due = unsaved && waited >= if busy { interval } else { interval / 8 };
+            // Each period of a history ends with a checkpoint, after which the writer goes on to the next.
+            let earlier = std::mem::replace(&mut period, rotation.map(Rotation::present));
+            let due = due || period != earlier;
             if asked || due || waited >= interval && (!self.state.is_settled() || self.openings.any()) {
                 if asked {
                     // A second round deals with what the first left waiting for another lane's records.
@@ -105,8 +110,13 @@ impl Monitor {
                 (answered, saved_at, unsaved) = (request, self.state.books.now, false);
                 warpath_callpath::poll_unloads();
             }
+            if period != earlier {
+                let State { memory, books, .. } = &mut self.state;
+                Allocator::ALL.into_iter().for_each(|it| memory[it].restart_peaks(books.elapsed_ns()));
+            }
             self.post_timeline(TIMELINE_CHUNK);
-            requests.sleep(if busy { BUSY_SLEEP } else { QUIET_SLEEP });
+            let period_left = rotation.zip(period).map_or(Duration::MAX, |(it, start)| it.time_left(start));
+            requests.sleep(period_left.min(if busy { BUSY_SLEEP } else { QUIET_SLEEP }));
         }
     }
 
@@ -134,10 +144,18 @@ impl Monitor {
         let State { books, idle, .. } = &mut self.state;
         books.now = HostTime::now();
         books.journal.alive_at(books.elapsed_ns());
-        while let Some(time) = self.ends.resumed.pop() {
-            idle.resume(books.since_start(time.into_value()));
+        while let Some(switched) = self.ends.switched.pop() {
+            match switched.into_value() {
+                Switched::Resumed(time) => idle.resume(books.since_start(time)),
+                Switched::Glimpse { on, time } => {
+                    let time = books.since_start(time);
+                    books.glimpses.iter_mut().for_each(|glimpses| glimpses.switched(on, time));
+                }
+            }
         }
-        let mut count = self.drain_lanes();
+        let (now, Books { glimpses, catalog, timesheet, .. }) = (books.elapsed_ns(), books);
+        let has_passed = glimpses.as_mut().is_some_and(|it| it.book_passed(now, catalog, timesheet));
+        let mut count = usize::from(has_passed) + self.drain_lanes();
         self.ends.reports.drain(|&mut backend, report| {
             count += usize::from(!matches!(report, Report::Horizon(_)));
             if !self.state.on_report(backend, &report) {

@@ -1,6 +1,8 @@
 //! The monitor's parts, and which of them deals with each record from a lane.
 
-use super::books::Books;
+use warpath_format::Kind;
+
+use super::books::{Basis, Books};
 use super::correlate::calls::{Calls, Pending};
 use super::correlate::graphs::Graphs;
 use super::correlate::skipped::Skipped;
@@ -9,7 +11,7 @@ use super::host::{EarlySample, Half, Host, HostSpan};
 use super::idle::Idle;
 use super::memory::Tracker;
 use super::operators::Operators;
-use crate::channel::{GraphEvent, Record, StartedRanges};
+use crate::channel::{GraphEvent, LONG_WAIT_NS, Record, StartedRanges};
 use crate::model::{Allocator, CorrelationId, PerAllocator};
 use crate::process::threads;
 
@@ -49,10 +51,12 @@ impl State {
             }
             Record::Nodes(nodes) => books.lanes.add_nodes(lane, &nodes, &mut books.catalog),
             Record::Origin(origin) => books.lanes.lane(lane).origin = origin,
-            Record::Call { id, node, name, time, lingers, slot } => {
+            Record::Call { id, node, name, time, lingers, slot, group } => {
                 let site = books.lanes.site(lane, node);
-                self.calls
-                    .submit(id, Pending { site, name, time, lingers, slot, took_ns: 0, blocked: false });
+                self.calls.submit(
+                    id,
+                    Pending { site, name, time, lingers, slot, group, took_ns: 0, blocked: false },
+                );
             }
             Record::Skipped(id) => self.skipped.add(id),
             Record::Operator(id, operator) => {
@@ -65,7 +69,18 @@ impl State {
             Record::Returned { id, took_ns, blocking } => self.on_returned(id, took_ns, blocking),
             Record::Host { kind, node, name, start, end } => {
                 let site = books.lanes.site(lane, node);
-                self.host.on_span(HostSpan { kind, site, name, start, end, is_shared: false }, books);
+                // A light run records short waits only in its glimpses, and all else throughout.
+                let basis = if kind == Kind::Wait && end - start < LONG_WAIT_NS {
+                    books.basis_at(start)
+                } else {
+                    Basis::default()
+                };
+                self.host.on_span(HostSpan { kind, site, name, start, end, is_shared: false, basis }, books);
+            }
+            Record::LoopStep { node, name, on_since: start, time: end } => {
+                let (kind, site, basis) =
+                    (Kind::FrameMark, books.lanes.site(lane, node), books.basis_at(end));
+                self.host.on_span(HostSpan { kind, site, name, start, end, is_shared: false, basis }, books);
             }
             Record::RangeStarted { id, node, name, time } => {
                 let start = Half::Start(books.lanes.site(lane, node), name, time);

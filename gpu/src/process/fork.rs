@@ -1,4 +1,4 @@
-//! Global state that a forked child does not inherit. All handling of `fork` is here.
+//! Global state that a forked child does not inherit.
 
 #![expect(unsafe_code, reason = "it publishes values without a lock, and maps memory")]
 
@@ -79,7 +79,7 @@ impl<T: Send + Sync> ProcessLocal<T> {
     fn install(&self, value: T) -> &'static T {
         static WATCHING: AtomicBool = AtomicBool::new(false);
         if !WATCHING.swap(true, Ordering::Relaxed) {
-            // SAFETY: the handler only stores to atomics, and this library is never unloaded.
+            // SAFETY: the handler uses only atomics and one raw system call, and this library is never unloaded.
             unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
         }
         let ours = Box::into_raw(Box::new((GENERATION.load(Ordering::Relaxed), value)));

@@ -13,8 +13,6 @@ use crate::process::clerk::Clerk;
 
 /// `start` is the moment that the times in its recording count from.
 pub(super) fn of_this_process(clerk: &Clerk, start: HostTime) -> Process {
-    let unix_ns = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-    let age_ns = HostTime::now() - start;
     let read = |path: &str| clerk.read(path.as_ref(), MAX_NAME_BYTES).unwrap_or_default();
     let mut command = read("/proc/self/cmdline");
     command.pop_if(|byte| *byte == 0);
@@ -24,9 +22,24 @@ pub(super) fn of_this_process(clerk: &Clerk, start: HostTime) -> Process {
         arguments: command.split(|&byte| byte == 0).map(<[u8]>::to_vec).collect(),
         rank: job::rank(),
         start_monotonic_ns: start.0,
-        start_unix_ns: unix_ns.saturating_sub(age_ns),
+        start_unix_ns: unix_ns_of(start),
         directory: env::current_dir().unwrap_or_default().into_os_string().into_vec(),
     }
+}
+
+/// The same process, with its start told by the Unix clock as that stands now. In a run of days the clock may be set, or
+/// the machine suspended.
+pub(super) fn on_the_present_clock(process: Process) -> Process {
+    /// Less than this may come of being descheduled between reading the two clocks.
+    const LEAST_STEP_NS: u64 = 500_000_000;
+    let start_unix_ns = unix_ns_of(HostTime(process.start_monotonic_ns));
+    let has_stepped = start_unix_ns.abs_diff(process.start_unix_ns) >= LEAST_STEP_NS;
+    if has_stepped { Process { start_unix_ns, ..process } } else { process }
+}
+
+fn unix_ns_of(time: HostTime) -> u64 {
+    let unix_ns = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
+    unix_ns.saturating_sub(HostTime::now() - time)
 }
 
 /// `HOST-PID-UNIQUE`. The last part keeps apart equal pids in different containers, and a process before and

@@ -1,9 +1,11 @@
 //! The thread that owns the files, so that a slow or full disk stalls nothing else.
 
+mod carried;
 mod files;
 mod identity;
 mod journal;
 mod log;
+mod periods;
 pub(crate) mod windows;
 
 use std::io;
@@ -11,6 +13,7 @@ use std::io;
 use warpath_format::{Omission, Recording, Status};
 
 use self::files::Files;
+use self::periods::Periods;
 use self::windows::Windows;
 use crate::channel::{Inbox, Mail, Shared};
 use crate::process::clerk::Clerk;
@@ -22,6 +25,8 @@ pub(crate) struct Writer {
     shared: &'static Shared,
     inbox: Inbox,
     files: Files,
+    /// Present if the run keeps a history.
+    periods: Option<Periods>,
     windows: &'static Windows,
     omissions: Vec<Omission>,
     /// The status in the monitor's last checkpoint. It is written again when only an omission has come.
@@ -39,6 +44,8 @@ impl Writer {
     ) -> io::Result<Self> {
         let process = identity::of_this_process(disk, shared.epoch);
         let mut files = Files::new(disk, &shared.settings.output, process, None);
+        let begin = |rotation| Periods::begin(disk, &shared.settings.output, rotation, &mut files);
+        let periods = shared.settings.rotation.map(begin);
         let claimed = files.claim();
         match shared.settings.launcher.as_ref().and_then(|launcher| files.share_journal(launcher)) {
             // With a journal, failing to make the file is not fatal: the launcher writes what this process cannot.
@@ -46,7 +53,15 @@ impl Writer {
             None => claimed?,
         }
         files.add_checkpoint(Recording::default());
-        Ok(Writer { shared, inbox, files, windows, omissions: Vec::new(), status: Status::default() })
+        Ok(Writer {
+            shared,
+            inbox,
+            files,
+            periods,
+            windows,
+            omissions: Vec::new(),
+            status: Status::default(),
+        })
     }
 
     pub(crate) fn run(mut self) -> ! {
@@ -71,11 +86,18 @@ impl Writer {
             status.omissions.extend_from_slice(&self.omissions);
         }
         self.windows.write(self.files.whole(), &mail);
-        self.files.lost_spans += mail.lost_spans;
-        mail.timeline.iter().for_each(|spans| self.files.add_spans(spans));
-        if let Some(mut checkpoint) = mail.checkpoint {
-            mail.before_openings.into_values().for_each(|part| checkpoint.merge(part));
-            self.files.add_checkpoint(checkpoint);
+        let has_checkpoint = mail.checkpoint.is_some();
+        let write = |files: &mut Files| {
+            files.lost_spans += mail.lost_spans;
+            mail.timeline.iter().for_each(|spans| files.add_spans(spans));
+            if let Some(mut checkpoint) = mail.checkpoint {
+                mail.before_openings.into_values().for_each(|part| checkpoint.merge(part));
+                files.add_checkpoint(checkpoint);
+            }
+        };
+        match &mut self.periods {
+            Some(periods) => periods.around(&mut self.files, has_checkpoint, write),
+            None => write(&mut self.files),
         }
     }
 }

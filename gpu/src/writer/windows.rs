@@ -9,8 +9,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use warpath_format::{Accounting, Level, Recording};
+use warpath_format::{Accounting, Memory, Recording};
 
+use super::carried::tables;
 use super::files::Files;
 use super::identity;
 use crate::channel::{LIVE_NS, Mail};
@@ -97,6 +98,7 @@ impl Window {
             .base
             .get_or_insert(whole.status.as_ref().map(|status| status.accounting).unwrap_or_default());
         checkpoint.merge(Recording { settled: Vec::new(), ..later });
+        checkpoint.spread_long_stretches();
         let first = self.offset_ns >> checkpoint.bucket_shift;
         let rows = checkpoint.rows.iter_mut().map(|row| &mut row.bucket);
         let usage = checkpoint.usage.iter_mut().map(|usage| &mut usage.bucket);
@@ -105,55 +107,15 @@ impl Window {
         for bucket in rows.chain(usage).chain(levels).chain(changes) {
             *bucket = bucket.saturating_sub(first);
         }
-        for memory in &mut checkpoint.memory {
-            let times = memory.failures.iter_mut().map(|failure| &mut failure.time_ns);
-            times
-                .chain(memory.devices.iter_mut().map(|peak| &mut peak.peak_ns))
-                .chain(memory.climbs.iter_mut().flat_map(|climb| [&mut climb.first_ns, &mut climb.last_ns]))
-                .chain([&mut memory.peak_ns])
-                .for_each(|time| *time = time.saturating_sub(self.offset_ns));
+        for time in checkpoint.memory.iter_mut().flat_map(Memory::times_mut) {
+            *time = time.saturating_sub(self.offset_ns);
         }
         if let Some(status) = &mut checkpoint.status {
             status.elapsed_ns = status.elapsed_ns.saturating_sub(self.offset_ns);
-            status.accounting = since(status.accounting, base);
+            status.accounting = status.accounting.since(base);
             status.complete |= self.closing;
             status.window = true;
         }
         self.files.add_checkpoint(checkpoint);
-    }
-}
-
-/// A recording's definitions and its present memory, with no metrics.
-fn tables(whole: &Recording) -> Recording {
-    let level = |memory: &warpath_format::Memory| {
-        let bytes = memory.live.iter().map(|holder| holder.bytes).sum();
-        Level { space: memory.space, bucket: 0, max_bytes: bytes, last_bytes: bytes }
-    };
-    Recording {
-        names: whole.names.clone(),
-        modules: whole.modules.clone(),
-        nodes: whole.nodes.clone(),
-        threads: whole.threads.clone(),
-        devices: whole.devices.clone(),
-        cells: whole.cells.clone(),
-        counters: whole.counters.clone(),
-        // These give only the FLOPs of each operation, which the window may have no chance to learn anew.
-        flop_sums: whole.flop_sums.clone(),
-        memory: whole.memory.clone(),
-        levels: whole.memory.iter().map(level).collect(),
-        ..Recording::default()
-    }
-}
-
-/// The counts of calls since `base`. A call that was unfinished at the opening ends inside the window, and so counts as submitted in it.
-fn since(now: Accounting, base: Accounting) -> Accounting {
-    Accounting {
-        submitted: now.submitted.saturating_sub(base.attributed + base.failed + base.lost.min(now.lost)),
-        attributed: now.attributed - base.attributed,
-        failed: now.failed - base.failed,
-        lost: now.lost.saturating_sub(base.lost),
-        unmatched: now.unmatched - base.unmatched,
-        untimed: now.untimed - base.untimed,
-        ..now
     }
 }

@@ -44,6 +44,16 @@ fn a_long_kernel_gets_its_samples_whole_whichever_comes_first() {
 }
 
 #[test]
+fn samples_wait_for_their_kernel_while_another_device_is_announced() {
+    let rig = sampling();
+    let call = rig.call(CallKind::Launch);
+    sample(&rig, 0, 100, [40.0, 500.0]);
+    rig.on_collector(|sink| sink.counters(1, &counters()));
+    rig.report(rig.kernel(call, "late", 0, 100));
+    assert_eq!(measured(&rig.stored(), "late"), (40.0, 500.0, 100, 0));
+}
+
+#[test]
 fn short_and_overlapping_kernels_divide_amounts_but_not_levels_and_are_estimates() {
     let rig = sampling();
     rig.launch("alone", 10, 30);

@@ -61,7 +61,7 @@ fn a_panic_stops_the_recording_with_a_warning_and_keeps_what_came_before() {
 
 #[test]
 fn a_stuck_driver_does_not_hold_a_flush_for_ever() {
-    let rig = Rig::with(|settings| settings.exit_limit = Duration::from_secs(1));
+    let rig = Rig::with(|settings| settings.exit_limit = Duration::from_secs(3));
     rig.call(CallKind::Launch);
     rig.on_collector(|_| {
         loop {

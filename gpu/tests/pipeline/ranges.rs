@@ -130,6 +130,17 @@ fn endless_names_and_depth_stay_bounded() {
 }
 
 #[test]
+fn ranges_that_are_too_deep_do_not_take_the_pop_of_another_domain() {
+    let rig = Rig::new();
+    rig.runtime.push_range(Domain(1), b"other");
+    (0..300).for_each(|_| _ = rig.runtime.push_range(DEFAULT, b"deep"));
+    rig.runtime.pop_range(Domain(1));
+    assert!((0..300).all(|_| rig.runtime.pop_range(DEFAULT).is_some()));
+    rig.launch("clear", 0, 1);
+    assert_eq!(rig.stored().labels("clear"), [""; 0]);
+}
+
+#[test]
 fn only_the_chosen_range_is_recorded_after_those_skipped() {
     let rig = Rig::with(|settings| {
         (settings.start_off, settings.range, settings.range_skip) = (true, Some(b"step".to_vec()), 2)

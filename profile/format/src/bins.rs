@@ -20,6 +20,12 @@ pub fn bin_range(bin: u32) -> RangeInclusive<u64> {
     low..=low + ((1 << shift) - 1)
 }
 
+/// The duration that stands for all those in a bin.
+pub fn bin_middle(bin: u32) -> u64 {
+    let range = bin_range(bin);
+    range.start().midpoint(*range.end())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

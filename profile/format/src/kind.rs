@@ -32,17 +32,21 @@ pub enum Kind {
     Build = 10,
     /// Where a silent thread was while a device sat idle. Its `host_ns` is the idle time that it covers.
     HostSample = 11,
-    /// Allocating device memory. It has `bytes`.
+    /// Allocating device memory. It has `bytes`, and its `host_ns` is the driver's time to allocate and free.
     DeviceAllocation = 12,
     /// Allocating host memory. It has `bytes`.
     HostAllocation = 13,
     /// Samples of a kernel's instructions, whose path ends in a device frame. Its name is the stall reason.
     #[strum(serialize = "instruction_sample")]
     Instruction = 14,
-    /// Allocating or locking pinned host memory. It has `bytes`.
+    /// Allocating or locking pinned host memory. It has `bytes` and `host_ns`, as device memory does.
     PinnedAllocation = 15,
     /// Taking a block from a framework's pool of device memory. It has `bytes`.
     TensorAllocation = 16,
+    /// The calls of one [`crate::Cell::group`] that a light run recorded. Each counts where its first operation starts.
+    RecordedCalls = 17,
+    /// Those that it only counted. A reader turns them into estimates.
+    PassedCalls = 18,
 }
 
 impl Kind {

@@ -13,25 +13,29 @@ mod chunks;
 mod counters;
 pub mod inputs;
 mod kind;
+mod light;
 mod measured;
 mod memory;
 mod merge;
 mod omission;
+mod period;
 mod schema;
 #[doc(hidden)]
 pub mod tables;
 mod timeline;
 
-pub use bins::{bin_of, bin_range};
+pub use bins::{bin_middle, bin_of, bin_range};
 pub use chunks::{ChunkReader, ReadError, VERSION, encode_chunk, header};
 pub use counters::{Counter, CounterSample, CounterSum, Meaning};
 pub use inputs::FlopSum;
 pub use kind::{Kind, is_collective};
+pub use light::LONGEST_PAUSE;
 #[doc(hidden)]
 pub use measured::Measured;
 pub use memory::{Change, Climb, DevicePeak, Failure, Holder, Level, Memory, Space};
 pub use merge::bucket_shift_for;
 pub use omission::{Omission, OmissionKind};
+pub use period::{DELETED_PREFIX, PERIODS_FOLDER, period_folder};
 pub use schema::*;
 pub use timeline::{Reading, Span, Spans};
 
@@ -64,7 +68,7 @@ pub mod found_steps {
     pub const JITTED: &str = "jit ";
 }
 
-/// The Python functions around a [`marker::WORKER_PROCESS`], each as the ends of its file's path and of its name.
+/// The Python functions around a [`marker::WORKER_PROCESS`], each as the end of its file's path, and its name.
 pub mod loader_workers {
     /// The parent waits for a batch in it.
     pub const WAITS_IN: [&str; 2] = ["torch/utils/data/dataloader.py", "_try_get_data"];

@@ -1,5 +1,7 @@
 //! The stored messages about memory: who holds it, and how that changes.
 
+use std::collections::BTreeMap;
+
 use prost::{Enumeration, Message};
 
 use crate::Kind;
@@ -88,6 +90,39 @@ pub struct Memory {
     /// The paths whose tensors have grown several times since they were last freed.
     #[prost(message, repeated, tag = "15")]
     pub climbs: Vec<Climb>,
+    /// What the pools have reserved now, which is where the next period's peak starts.
+    #[prost(uint64, optional, tag = "16")]
+    pub reserved_bytes: Option<u64>,
+}
+
+impl Memory {
+    /// Takes over each peak of an earlier state that is no lower. In a history, peaks start anew with each period.
+    pub(crate) fn keep_peaks_of(&mut self, earlier: Memory) {
+        if earlier.peak_bytes >= self.peak_bytes {
+            (self.peak_bytes, self.peak_ns, self.at_peak) =
+                (earlier.peak_bytes, earlier.peak_ns, earlier.at_peak);
+        }
+        self.reserved_peak_bytes = self.reserved_peak_bytes.max(earlier.reserved_peak_bytes);
+        let mut earlier: BTreeMap<_, _> =
+            earlier.devices.into_iter().map(|peak| (peak.device, peak)).collect();
+        for peak in &mut self.devices {
+            let Some(earlier) = earlier.remove(&peak.device) else { continue };
+            peak.reserved_peak_bytes = peak.reserved_peak_bytes.max(earlier.reserved_peak_bytes);
+            if earlier.peak_bytes >= peak.peak_bytes {
+                (peak.peak_bytes, peak.peak_ns, peak.at_peak) =
+                    (earlier.peak_bytes, earlier.peak_ns, earlier.at_peak);
+            }
+        }
+    }
+
+    /// Every moment that it states.
+    pub fn times_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        let failures = self.failures.iter_mut().map(|failure| &mut failure.time_ns);
+        failures
+            .chain(self.devices.iter_mut().map(|peak| &mut peak.peak_ns))
+            .chain(self.climbs.iter_mut().flat_map(|climb| [&mut climb.first_ns, &mut climb.last_ns]))
+            .chain([&mut self.peak_ns])
+    }
 }
 
 /// The peak of one device's part of a memory space. Pinned memory belongs to the device whose context pinned it.
@@ -108,6 +143,9 @@ pub struct DevicePeak {
     /// As [`Memory::reserved_peak_bytes`], for this device.
     #[prost(uint64, optional, tag = "5")]
     pub reserved_peak_bytes: Option<u64>,
+    /// As [`Memory::reserved_bytes`], for this device.
+    #[prost(uint64, optional, tag = "6")]
+    pub reserved_bytes: Option<u64>,
 }
 
 /// Blocks that one cell allocated and has not freed.

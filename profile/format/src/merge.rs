@@ -39,6 +39,8 @@ impl Recording {
         later.widen_buckets(self.bucket_shift);
         self.process = later.process.or(self.process.take());
         self.status = later.status.or(self.status.take());
+        self.period = later.period.or(self.period.take());
+        self.long_stretches.append(&mut later.long_stretches);
         self.names.append(&mut later.names);
         self.modules.append(&mut later.modules);
         self.nodes.append(&mut later.nodes);
@@ -54,8 +56,11 @@ impl Recording {
         self.counter_sums.append(&mut later.counter_sums);
         self.flop_sums.append(&mut later.flop_sums);
         self.settled.append(&mut later.settled);
-        for memory in later.memory {
-            self.memory.retain(|earlier| earlier.space != memory.space);
+        for mut memory in later.memory {
+            let space = memory.space;
+            self.memory
+                .extract_if(.., |it| it.space == space)
+                .for_each(|earlier| memory.keep_peaks_of(earlier));
             self.memory.push(memory);
         }
     }

@@ -46,7 +46,7 @@ pub struct Recording {
     /// Each device's busy and idle time in each time bucket. Added up.
     #[prost(message, repeated, tag = "12")]
     pub usage: Vec<Usage>,
-    /// One entry for each memory space that was tracked. Replaced, space by space.
+    /// One entry for each memory space that was tracked. Replaced, space by space, but for peaks that were higher.
     #[prost(message, repeated, tag = "13")]
     pub memory: Vec<Memory>,
     /// Live bytes in the time buckets in which they changed.
@@ -68,6 +68,12 @@ pub struct Recording {
     /// How the bytes that each cell holds have changed, by time bucket. Added up. Format version 1 has none.
     #[prost(message, repeated, tag = "19")]
     pub changes: Vec<Change>,
+    /// Its place in a history, if it is one period of one. Replaced.
+    #[prost(message, optional, tag = "30")]
+    pub period: Option<Period>,
+    /// Time that is in no row and no usage yet. Only a history has these. Appended.
+    #[prost(message, repeated, tag = "31")]
+    pub long_stretches: Vec<LongStretch>,
 }
 
 /// The identity of a process.
@@ -312,6 +318,13 @@ pub struct Cell {
     /// A copy's host side was pageable memory.
     #[prost(bool, tag = "7")]
     pub pageable: bool,
+    /// In a light run, the name under which its calls are counted: a kernel's if it was launched by itself, and else the call's.
+    /// Where the calls of each path are counted apart, a number and a zero byte come before that.
+    #[prost(uint32, tag = "8")]
+    pub group: u32,
+    /// It was recorded in a light run's glimpses, so it also stands for what happened in the pauses.
+    #[prost(bool, tag = "9")]
+    pub is_sample: bool,
 }
 
 /// A kernel's launch size and resources. What the driver does not report is 0.
@@ -435,4 +448,52 @@ pub struct Settled {
     /// The calls.
     #[prost(uint64, tag = "2")]
     pub count: u64,
+}
+
+/// A recording's place in a history.
+#[derive(Clone, PartialEq, Message)]
+pub struct Period {
+    /// How many periods its process had closed before it.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    /// When it began. A period that could not be closed goes on in a later folder, and keeps its number and start.
+    #[prost(uint64, tag = "2")]
+    pub start_unix_ms: u64,
+    /// How its process stood when it began.
+    #[prost(message, required, tag = "3")]
+    pub before: Status,
+    /// Present once it is closed. Work and gaps are reported after they end, so this may begin long before the period.
+    #[prost(message, optional, tag = "4")]
+    pub reach: Option<Reach>,
+    /// When its process's period before it began.
+    #[prost(uint64, tag = "5")]
+    pub previous_unix_ms: u64,
+}
+
+/// The time in which a period's checkpoints, metrics and timeline lie.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct Reach {
+    /// Its first moment.
+    #[prost(uint64, tag = "1")]
+    pub first_ns: u64,
+    /// Its last.
+    #[prost(uint64, tag = "2")]
+    pub last_ns: u64,
+}
+
+/// A gap, wait or operation that lasted for very many time buckets. It is stored whole, so that they need not be widened.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct LongStretch {
+    /// When it began.
+    #[prost(uint64, tag = "1")]
+    pub start_ns: u64,
+    /// When it ended.
+    #[prost(uint64, tag = "2")]
+    pub end_ns: u64,
+    /// What each of its nanoseconds adds to a cell's idle, waiting or host time.
+    #[prost(message, optional, tag = "3")]
+    pub row: Option<Row>,
+    /// What each adds to a device's use.
+    #[prost(message, optional, tag = "4")]
+    pub usage: Option<Usage>,
 }

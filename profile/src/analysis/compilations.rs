@@ -6,7 +6,7 @@ use warpath_format::Kind;
 
 use super::{Analysis, Stage};
 use crate::known;
-use crate::model::{Catalog, Grow, NumberedMap, PathId};
+use crate::model::{Catalog, Grow, NumberedMap};
 
 /// All the compilations of one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +18,6 @@ pub struct Compilation<'a> {
     pub count: u64,
     /// The time that they took.
     pub host_ns: u64,
-    /// The path of the first.
-    pub path: PathId,
 }
 
 impl Analysis {
@@ -29,12 +27,7 @@ impl Analysis {
         for entry in self.entries.iter().filter(|entry| entry.kind == Kind::Build) {
             let (name, metrics) = (catalog.name(entry.name), entry.metrics(stage));
             if known::starts(name, |code| code.compilations) && metrics.host_ns > 0 {
-                let total = totals.entry(name).or_insert(Compilation {
-                    name,
-                    count: 0,
-                    host_ns: 0,
-                    path: entry.path,
-                });
+                let total = totals.entry(name).or_insert(Compilation { name, count: 0, host_ns: 0 });
                 total.count.grow(metrics.count);
                 total.host_ns.grow(metrics.host_ns);
             }

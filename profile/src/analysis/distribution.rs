@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use warpath_format::{Kind, Shape, bin_range};
+use warpath_format::{Kind, Shape, bin_middle};
 
 use crate::model::{Cell, Counters, Grow, NameId, Process, total};
 
@@ -19,8 +19,7 @@ impl Distribution {
             seen += u128::from(**count);
             seen >= wanted
         })?;
-        let range = bin_range(*bin);
-        Some(range.start().midpoint(*range.end()))
+        Some(bin_middle(*bin))
     }
 
     pub(super) fn add(&mut self, bin: u32, count: u64) {

@@ -6,21 +6,68 @@ use warpath_format::{Kind, Shape};
 
 use super::FlopRate;
 use crate::known::Cause;
-use crate::model::{Attributes, Catalog, Grow, Lead, Metrics, NameId, PathFlags, PathId};
+use crate::model::{Attributes, Catalog, Estimate, Grow, Lead, Metrics, NameId, PathFlags, PathId};
 use crate::text::{short_kernel_name, short_name};
 
 /// A gap up to this long is the cost of making the next call; a longer one is the host doing something else.
-const CALL_GAP_NS: u64 = 200_000;
+pub(super) const CALL_GAP_NS: u64 = 200_000;
+/// A copy of fewer bytes than this takes its time to start, and not to move them.
+pub(super) const SMALL_COPY_BYTES: u64 = 64 << 10;
+/// This many small copies from one place are worth gathering into one.
+pub(super) const MANY_COPIES: u64 = 200;
 
-/// A stage of the run: its start-up, its steady state, or both.
+/// A stage of the run: its start-up, its steady state, its teardown, or all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// All of the chosen period.
     Whole,
-    /// Loading, compiling and tuning. It is empty if there was none to speak of, or a period was chosen.
+    /// Loading, compiling and tuning before each loop. It is empty if there was none to speak of, or a period was chosen.
     Startup,
-    /// The rest.
+    /// The loops that hold the time, or all of a run that has no other stage.
     Steady,
+    /// What follows the last loop, such as saving the results. It can be empty, as start-up can.
+    Teardown,
+}
+
+/// The sums over each stage.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ByStage {
+    startup: Metrics,
+    pub steady: Metrics,
+    teardown: Metrics,
+}
+
+impl ByStage {
+    pub(super) fn add(&mut self, stage: Stage, metrics: &Metrics) {
+        match stage {
+            Stage::Startup => self.startup.add(metrics),
+            Stage::Whole | Stage::Steady => self.steady.add(metrics),
+            Stage::Teardown => self.teardown.add(metrics),
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &ByStage) {
+        self.startup.add(&other.startup);
+        self.steady.add(&other.steady);
+        self.teardown.add(&other.teardown);
+    }
+
+    /// The same sums, all in the steady state.
+    pub(super) fn undivided(&self) -> ByStage {
+        let mut steady = self.steady;
+        steady.add(&self.startup);
+        steady.add(&self.teardown);
+        ByStage { steady, ..ByStage::default() }
+    }
+
+    pub(super) fn of(&self, stage: Stage) -> Metrics {
+        match stage {
+            Stage::Whole => self.undivided().steady,
+            Stage::Startup => self.startup,
+            Stage::Steady => self.steady,
+            Stage::Teardown => self.teardown,
+        }
+    }
 }
 
 /// The use of some devices.
@@ -75,8 +122,9 @@ pub struct Entry {
     pub attributes: Arc<Attributes>,
     /// Its floating-point operations, over the whole of the chosen period.
     pub rate: FlopRate,
-    pub(super) startup: Metrics,
-    pub(super) steady: Metrics,
+    /// Present if some of its figures are estimates.
+    pub(super) estimate: Option<Box<Estimate>>,
+    pub(super) stages: ByStage,
     /// The sum, over its cells, of the longest idle gap before each in the steady state. Only gaps far longer than a time
     /// bucket count, since those may be a single compilation or pause.
     pub(super) lone_gaps_ns: u64,
@@ -106,21 +154,19 @@ impl Entry {
 
     /// The idle time before these operations, if it is short enough to be the cost of the calls themselves.
     pub(super) fn call_gaps_ns(&self) -> u64 {
-        Some(self.recurring_idle_ns()).filter(|&ns| ns / self.steady.count.max(1) <= CALL_GAP_NS).unwrap_or(0)
+        Some(self.recurring_idle_ns())
+            .filter(|&ns| ns / self.stages.steady.count.max(1) <= CALL_GAP_NS)
+            .unwrap_or(0)
     }
 
     /// The idle time before its operations in the steady state, less what a single compilation or pause could account for.
     pub(super) fn recurring_idle_ns(&self) -> u64 {
-        self.steady.idle_before_ns.saturating_sub(self.lone_gaps_ns)
+        self.stages.steady.idle_before_ns.saturating_sub(self.lone_gaps_ns)
     }
 
     /// Its sums over one stage of the run.
     pub fn metrics(&self, stage: Stage) -> Metrics {
-        let mut metrics = if stage == Stage::Startup { self.startup } else { self.steady };
-        if stage == Stage::Whole {
-            metrics.add(&self.startup);
-        }
-        metrics
+        self.stages.of(stage)
     }
 }
 

@@ -54,6 +54,10 @@ pub enum FindingKind {
     NoTensorCores,
     /// Building device programs takes most of the run.
     SlowBuilds,
+    /// A long kernel has far fewer blocks than its device could run side by side.
+    NarrowKernel,
+    /// Large copies between host and device take much of the time, and nothing runs beside them.
+    HeavyCopies,
 }
 
 impl FindingKind {

@@ -6,15 +6,18 @@ use rustc_hash::FxHashMap;
 use warpath_format::{Accounting, Kind, Shape, Space, is_collective};
 
 use super::distribution::KernelKey;
+use super::entry::ByStage;
 use super::memory::MemoryFold;
 use super::parked::Parking;
+use super::stages::Stages;
+use super::steps::Extents;
 use super::{
-    Analysis, Entry, FlopRate, Group, ProcessTotal, Query, Stage, Usage, findings, stages, steps, straggler,
+    Analysis, Entry, FlopRate, Group, Loop, ProcessTotal, Query, Stage, Usage, findings, stages, steps,
+    straggler,
 };
-use crate::known::{is_interpreter, tracing_ns};
+use crate::known::{Cause, is_interpreter, multiprocessors, tracing_ns};
 use crate::model::{
-    Audit, Catalog, Cell, Filter, Grow, Metric, Metrics, Missing, MissingKind, NameId, PathId, Process,
-    Selector,
+    Audit, Catalog, Cell, Filter, Grow, Metric, Missing, MissingKind, NameId, PathId, Process, Selector,
 };
 use crate::read::Profile;
 use crate::text::percent;
@@ -70,8 +73,11 @@ impl Analyser {
         if !filter.has_process(process.pid, process.rank) {
             return;
         }
-        let steady_from = if filter.limits_time() { None } else { stages::steady_from(process, catalog) };
-        let mut total = self.describe(process, steady_from);
+        // A part from the middle of a run has no start-up and no teardown.
+        let stages =
+            if filter.has_whole_run(process) { Stages::of(process, catalog) } else { Stages::default() };
+        let mut total = self.describe(process, &stages);
+        let mut extents = Extents::default();
         let mut runs_python = is_interpreter(process.command.split(' ').next().unwrap_or(""));
         let mut outside_python_ns = 0;
         let parking = Parking::of(process, catalog);
@@ -84,31 +90,32 @@ impl Analyser {
             if rows.is_empty() && peak_bytes == 0 || !self.selector.has_cell(catalog, process, cell) {
                 continue;
             }
-            let (mut startup, mut steady) =
-                (Metrics::default(), Metrics { peak_bytes, ..Metrics::default() });
-            for row in rows {
-                let is_steady = steady_from.is_none_or(|from| row.bucket >= from);
-                if is_steady { &mut steady } else { &mut startup }.add(&row.into());
-            }
-            let mut whole = startup;
-            whole.add(&steady);
+            let mut sums = ByStage::default();
+            sums.steady.peak_bytes = peak_bytes;
+            rows.iter().for_each(|row| sums.add(stages.at(row.bucket), &row.into()));
+            let (whole, steady) = (sums.of(Stage::Whole), sums.steady);
 
             let index = self.entry(catalog, cell, parking.is_parked(process, cell, catalog));
             let (entry, targets) = (&mut self.analysis.entries[index], &self.targets[index]);
-            entry.startup.add(&startup);
-            entry.steady.add(&steady);
+            entry.stages.merge(&sums);
+            if let Some(estimate) = process.estimate(cell, whole.gpu_ns) {
+                entry.estimate.get_or_insert_default().add(&estimate);
+            }
             entry.rate.add(&FlopRate::of(process, cell, &whole));
-            let steady_rows = &rows[rows.partition_point(|row| Some(row.bucket) < steady_from)..];
-            entry.lone_gaps_ns.grow(stages::lone_gap_ns(steady_rows, process.bucket_shift));
+            let steady_rows = || rows.iter().filter(|row| stages.at(row.bucket) == Stage::Steady);
+            extents.add(cell, steady_rows(), process.bucket_shift);
+            entry.lone_gaps_ns.grow(stages::lone_gap_ns(steady_rows(), process.bucket_shift));
             if cell.kind == Kind::Build {
-                for row in steady_rows.iter().filter(|row| amid_work.contains(&row.bucket)) {
+                for row in steady_rows().filter(|row| amid_work.contains(&row.bucket)) {
                     entry.amid_work.count.grow(row.count);
                     entry.amid_work.host_ns.grow(row.host_ns);
                 }
             }
             total.count(entry, targets.communication, &whole, &steady);
             runs_python |= entry.flags.python;
-            outside_python_ns.grow(if entry.flags.python { 0 } else { whole.gpu_ns });
+            // A compiler tunes kernels on threads of its own, and no line could be given for those.
+            let is_linked = entry.flags.python || entry.cause() == Some(Cause::Compile);
+            outside_python_ns.grow(if is_linked { 0 } else { whole.gpu_ns });
             self.analysis.kernel_sums[targets.kernel].add(process, cell);
             if let Some((&steady_lead, slots)) = targets.slots.split_first() {
                 let metric = self.analysis.query.metric;
@@ -117,6 +124,7 @@ impl Analyser {
                 slots.iter().for_each(|&slot| self.analysis.spreads.add(slot, value));
             }
         }
+        extents.finish(&mut self.analysis);
         let place = self.analysis.processes.len();
         self.analysis.spreads.close(place, total.devices > 0);
         for memory in &process.memory {
@@ -149,6 +157,7 @@ impl Analyser {
             analysis.findings = findings::find(&analysis, catalog);
             findings::withhold_the_doubtful(&mut analysis);
         }
+        analysis.sentence_on_errors().into_iter().for_each(|missing| analysis.missing.add(missing));
         let gpu_ns = analysis.total(Metric::GpuTime, Stage::Whole);
         if self.unlinked_ns > gpu_ns / UNLINKED_SHARE {
             let sentence = format!(
@@ -161,7 +170,13 @@ impl Analyser {
         analysis
     }
 
-    fn describe(&self, process: &Process, steady_from: Option<u64>) -> ProcessTotal {
+    fn describe(&self, process: &Process, stages: &Stages) -> ProcessTotal {
+        let start_ns = |bucket| process.bucket_span(bucket).start;
+        let loops = stages.loops.iter().map(|it| Loop {
+            period_ns: start_ns(it.buckets.start)..start_ns(it.buckets.end),
+            usage: Usage::default(),
+            path: it.heaviest,
+        });
         let mut total = ProcessTotal {
             index: process.index,
             pid: process.pid,
@@ -176,8 +191,17 @@ impl Analyser {
             running: process.running,
             sampled: process.sampled,
             accounting: process.accounting,
-            steady_from_ns: steady_from.map(|bucket| process.bucket_span(bucket).start),
-            tracing_ns: process.devices.iter().map(|it| tracing_ns(&it.backend, &it.name)).min().flatten(),
+            passed_calls: process.passed_calls,
+            steady_from_ns: stages.loops.first().map(|first| start_ns(first.buckets.start)),
+            loops: loops.collect(),
+            tracing_ns: (process.devices.iter().map(|it| tracing_ns(&it.backend, &it.name)).min().flatten())
+                .filter(|_| process.passed_calls == 0),
+            multiprocessors: process
+                .devices
+                .iter()
+                .map(|it| multiprocessors(&it.backend, &it.name))
+                .min()
+                .flatten(),
             ..ProcessTotal::default()
         };
         let filter = &self.analysis.query.filter;
@@ -185,10 +209,16 @@ impl Analyser {
         for usage in by_device.filter(|usage| filter.has_device(&process.devices[usage[0].device as usize])) {
             total.devices += 1;
             for usage in usage.iter().filter(|usage| filter.has_bucket(process, usage.bucket)) {
-                let is_steady = steady_from.is_none_or(|from| usage.bucket >= from);
-                let sum = if is_steady { &mut total.steady } else { &mut total.startup };
+                let sum = match stages.at(usage.bucket) {
+                    Stage::Startup => &mut total.startup,
+                    Stage::Whole | Stage::Steady => &mut total.steady,
+                    Stage::Teardown => &mut total.teardown,
+                };
                 let used = Usage { busy_ns: usage.busy_ns, idle_ns: usage.idle_ns };
                 *sum = sum.plus(used);
+                if let Some(index) = stages.loop_at(usage.bucket) {
+                    total.loops[index].usage = total.loops[index].usage.plus(used);
+                }
                 total.exposed_ns = total.exposed_ns.saturating_add(usage.exposed_ns);
                 let end_ns = process.bucket_span(usage.bucket).start.saturating_add(used.span_ns());
                 total.work_end_ns = total.work_end_ns.max(end_ns);
@@ -206,7 +236,7 @@ impl Analyser {
                 let Analysis { query, entries, spreads, kernel_sums, .. } = &mut self.analysis;
                 let (lead, serialised) = (catalog.lead_of(path, kind), catalog.is_serialised(path));
                 let shown = if query.all_frames { path } else { catalog.readable(path) };
-                let above = std::iter::successors(Some(shown), |&path| Some(catalog.split(path)?.0));
+                let above = catalog.beginnings(shown);
                 let groups = [
                     Group::SteadyLead(lead),
                     Group::Lead(lead),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use warpath_format::{Kind, Shape};
 
 use super::distribution::{Distribution, KernelKey};
-use super::{Analysis, Entry, Stage};
+use super::{Analysis, Doubt, Entry, Stage};
 use crate::model::{Counters, Metrics, NameId, NumberedMap, total};
 
 /// All the operations of one kind and name.
@@ -25,6 +25,7 @@ pub struct KernelTotal {
     distribution: Distribution,
     /// Its hardware counters, which are kept for the whole run only.
     pub counters: Counters,
+    pub(crate) doubt: Doubt,
 }
 
 impl KernelTotal {
@@ -51,6 +52,7 @@ impl Analysis {
             let new = KernelTotal { kind, name, shape, serialised, ..KernelTotal::default() };
             let total = totals.entry(KernelKey { kind, name, shape, serialised }).or_insert(new);
             total.metrics.add(&entry.metrics(Stage::Whole));
+            total.doubt.add(Doubt::of(entry));
         }
         for (&stored, sums) in self.kernel_sums.iter().filter(|_| !self.query.filter.limits_time()) {
             if let Some(total) = totals.get_mut(&key(stored)) {

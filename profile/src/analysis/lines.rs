@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::parts::Weighed;
 use super::{Analysis, Entry, Stage};
+use crate::known::enclosing;
 use crate::model::{Catalog, Grow, Lead, Metric, Metrics};
 use crate::text::percent;
 
@@ -29,7 +30,41 @@ pub struct Line<'a> {
     pub(crate) entries: Vec<Weighed<'a>>,
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    /// Sums weighed entries by their leads, heaviest first.
+    pub(super) fn sum(weighed: impl Iterator<Item = Weighed<'a>>, stage: Stage) -> Vec<Line<'a>> {
+        // For each lead and name: the total, and the heaviest entry with its weight.
+        let mut names = FxHashMap::<_, (u64, u64, &Entry)>::default();
+        let mut lines = FxHashMap::<Lead, Line>::default();
+        for (entry, weight) in weighed {
+            let name = if entry.kind.is_copy() { Default::default() } else { entry.name };
+            let mut is_new = false;
+            let named = names.entry((entry.lead, entry.kind, name)).or_insert_with(|| {
+                is_new = true;
+                (0, weight, entry)
+            });
+            named.0.grow(weight);
+            if weight > named.1 {
+                (named.1, named.2) = (weight, entry);
+            }
+            let line = lines.entry(entry.lead).or_insert_with(|| {
+                is_new = false;
+                let (metrics, entries) = Default::default();
+                Line { lead: entry.lead, value: 0, metrics, top: entry, others: 0, top_value: 0, entries }
+            });
+            line.value.grow(weight);
+            line.entries.push((entry, weight));
+            line.metrics.add(&entry.metrics(stage));
+            line.others += usize::from(is_new);
+            if named.0 > line.top_value {
+                (line.top_value, line.top) = (named.0, named.2);
+            }
+        }
+        let mut lines: Vec<_> = lines.into_values().collect();
+        lines.sort_unstable_by_key(|line| (Reverse(line.value), line.lead));
+        lines
+    }
+
     /// The words that go before and after the name of its heaviest kernel or call, so that this does not seem to have
     /// the time of them all.
     pub(crate) fn around_top(&self) -> [String; 2] {
@@ -65,7 +100,7 @@ impl<'a> SampledFunction<'a> {
         let is_numbered = |line: &Line| frame(line).is_some_and(|frame| frame.line.is_some());
         let mut functions = IndexMap::<_, SampledFunction>::new();
         for line in lines {
-            let key = frame(&line).map(|frame| (&frame.function, &frame.file));
+            let key = frame(&line).map(|frame| (enclosing(&frame.function), &frame.file));
             let new = || SampledFunction { value: 0, heaviest: line.clone(), entries: Vec::new() };
             let function = functions.entry(key).or_insert_with(new);
             function.value.grow(line.value);
@@ -106,37 +141,9 @@ impl Analysis {
         stage: Stage,
         weigh: impl Fn(&Entry, &Metrics) -> Option<u64>,
     ) -> Vec<Line<'_>> {
-        let weighed =
-            self.entries.iter().filter_map(|entry| Some((entry, weigh(entry, &entry.metrics(stage))?)));
-        // For each lead and name: the total, and the heaviest entry with its weight.
-        let mut names = FxHashMap::<_, (u64, u64, &Entry)>::default();
-        let mut lines = FxHashMap::<Lead, Line>::default();
-        for (entry, weight) in weighed {
-            let name = if entry.kind.is_copy() { Default::default() } else { entry.name };
-            let mut is_new = false;
-            let named = names.entry((entry.lead, entry.kind, name)).or_insert_with(|| {
-                is_new = true;
-                (0, weight, entry)
-            });
-            named.0.grow(weight);
-            if weight > named.1 {
-                (named.1, named.2) = (weight, entry);
-            }
-            let line = lines.entry(entry.lead).or_insert_with(|| {
-                is_new = false;
-                let (metrics, entries) = Default::default();
-                Line { lead: entry.lead, value: 0, metrics, top: entry, others: 0, top_value: 0, entries }
-            });
-            line.value.grow(weight);
-            line.entries.push((entry, weight));
-            line.metrics.add(&entry.metrics(stage));
-            line.others += usize::from(is_new);
-            if named.0 > line.top_value {
-                (line.top_value, line.top) = (named.0, named.2);
-            }
-        }
-        let mut lines: Vec<_> = lines.into_values().collect();
-        lines.sort_unstable_by_key(|line| (Reverse(line.value), line.lead));
-        lines
+        Line::sum(
+            self.entries.iter().filter_map(|entry| Some((entry, weigh(entry, &entry.metrics(stage))?))),
+            stage,
+        )
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::Hash;
 
-use super::{Analysis, Entry, FlopRate, Stage};
+use super::{Analysis, Doubt, Entry, FlopRate, Stage};
 use crate::known::Class;
 use crate::model::{Collective, Metrics, NumberedMap};
 
@@ -17,6 +17,7 @@ pub struct WorkTotal<'a> {
     pub metrics: Metrics,
     /// Their floating-point operations, over the whole of the chosen period.
     pub rate: FlopRate,
+    pub(crate) doubt: Doubt,
 }
 
 impl Analysis {
@@ -60,9 +61,11 @@ impl Analysis {
                 top: entry,
                 metrics: Metrics::default(),
                 rate: FlopRate::default(),
+                doubt: Doubt::default(),
             });
             total.metrics.add(&metrics);
             total.rate.add(&entry.rate);
+            total.doubt.add(Doubt::of(entry));
             if metrics.gpu_ns > total.top.metrics(stage).gpu_ns {
                 total.top = entry;
             }

@@ -116,6 +116,8 @@ impl Part {
         match (&*self.function, &*self.action) {
             ("", "") => "the line itself".to_owned(),
             (one, "") | ("", one) => one.to_owned(),
+            // The host function that nvcc makes of a kernel has the kernel's name.
+            (function, action) if function == action => action.to_owned(),
             (function, action) => format!("{function} > {action}"),
         }
     }

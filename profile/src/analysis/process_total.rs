@@ -1,6 +1,8 @@
 //! What an analysis keeps of each process. Its time is divided into computing, communicating and host code, so that
 //! ranks can be compared.
 
+use std::ops::Range;
+
 use warpath_format::{Accounting, Kind};
 
 use super::{Entry, Stage, Usage};
@@ -38,14 +40,20 @@ pub struct ProcessTotal {
     pub sampled: bool,
     /// How many of its calls were attributed, failed, were unfinished or were lost.
     pub accounting: Accounting,
-    /// When its steady state began, on the profile's clock, if it had a start-up to speak of.
+    /// [`crate::Process::passed_calls`].
+    pub passed_calls: u64,
+    /// When its steady state began, on the profile's clock, if its run has stages.
     pub steady_from_ns: Option<u64>,
+    /// The loops of its steady state, in order, if its run has stages.
+    pub loops: Vec<Loop>,
     /// How many of its devices ran work.
     pub devices: u64,
     /// The use of its devices during start-up.
     pub startup: Usage,
     /// The use of its devices in the steady state.
     pub steady: Usage,
+    /// The use of its devices during teardown.
+    pub teardown: Usage,
     /// The device time of its chosen cells.
     pub gpu_ns: u64,
     /// The part of `gpu_ns` in kernels that communicate between ranks, such as NCCL's.
@@ -58,7 +66,21 @@ pub struct ProcessTotal {
     pub(super) work_end_ns: u64,
     /// The least that tracing adds to a launch on its devices, if that is known for them all.
     pub(super) tracing_ns: Option<u64>,
+    /// The fewest multiprocessors that one of its devices has, if that is known for them all.
+    pub(super) multiprocessors: Option<u64>,
     pub(super) balance: Balance,
+}
+
+/// One loop of a process's steady state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Loop {
+    /// When it ran, on the profile's clock.
+    pub period_ns: Range<u64>,
+    /// The use of the process's devices in it.
+    pub usage: Usage,
+    /// The path with the most GPU time of those that repeat in it.
+    pub path: PathId,
 }
 
 /// What is kept of a process's cells to compare it with other ranks.
@@ -165,9 +187,10 @@ impl ProcessTotal {
     /// The use of its devices over a stage.
     pub fn usage(&self, stage: Stage) -> Usage {
         match stage {
-            Stage::Whole => self.startup.plus(self.steady),
+            Stage::Whole => self.startup.plus(self.steady).plus(self.teardown),
             Stage::Startup => self.startup,
             Stage::Steady => self.steady,
+            Stage::Teardown => self.teardown,
         }
     }
 }

@@ -1,91 +1,113 @@
-//! Telling start-up from the steady state.
+//! Dividing a run into start-up, the steady state and teardown.
 //!
-//! The steady state is the loop that a program ends in. Its cells are those that recur until that end, and it
-//! begins where their rate rises past half of what it finally is. Loading and tuning run other cells, and a first
-//! iteration that compiles runs the same ones slowly, so both fall before that point.
+//! The steady state is the loops that hold the time. What comes before each of them is start-up, and what follows the
+//! last is teardown. A stretch that is too short to mislead a finding stays with its loop.
 
-use std::cmp::Reverse;
+use std::ops::Range;
 
-use warpath_format::Row;
+use warpath_format::{Kind, Row};
 
-use super::Analysis;
-use crate::known::Cause;
-use crate::model::{Catalog, Grow, Process, total};
+use super::{Analysis, Stage, loops};
+use crate::model::{Catalog, Grow, PathId, Process, total};
 
-/// A cell recurs if it is active in this many time buckets, and a steady state is at least this long.
-const MIN_BUCKETS: usize = 4;
-/// Neither stage is worth telling apart if it is shorter than this.
-const MIN_PHASE_NS: u64 = 100_000_000;
-/// A recording never has this many buckets, so one that claims to is not analysed.
+/// No stage is worth telling apart if it is shorter than this.
+const MIN_STAGE_NS: u64 = 100_000_000;
+/// Nor is one that is under this part of the run, which is less than any finding needs.
+const MIN_STAGE_SHARE: u64 = 25;
+/// What comes after a loop is more of the program's work if it holds this part of the kernels' time: one fifth.
+const WORK_SHARE: u64 = 5;
+/// A recording never has this many buckets, so one that claims to is not divided.
 const MAX_BUCKETS: u64 = 1 << 16;
-/// How many loops are tried, from the last backwards, so that a short closing stage does not hide the main one.
-const LOOPS_TRIED: usize = 3;
 
-/// A cell's rows, from its first operation to its last.
-#[derive(Clone, Copy)]
-struct Activity<'a>(&'a [Row]);
-
-impl<'a> Activity<'a> {
-    /// A row with no operation holds only idle or waiting time.
-    fn of(rows: &'a [Row]) -> Option<Self> {
-        let has_work = |row: &Row| row.count > 0;
-        Some(Activity(&rows[rows.iter().position(has_work)?..=rows.iter().rposition(has_work)?]))
-    }
-
-    fn recurs(self) -> bool {
-        self.0.iter().filter(|row| row.count > 0).nth(MIN_BUCKETS - 1).is_some()
-    }
-
-    fn first(self) -> u64 {
-        self.0[0].bucket
-    }
-
-    fn last(self) -> u64 {
-        self.0[self.0.len() - 1].bucket
-    }
+/// The stages of one process. With no loops, all of it is the steady state.
+#[derive(Default)]
+pub(super) struct Stages {
+    /// In order, and never overlapping.
+    pub loops: Vec<Stretch>,
+    /// The first bucket of teardown, if there is one.
+    teardown: Option<u64>,
+    /// The first bucket after start-up, if there is one.
+    started: Option<u64>,
 }
 
-/// The first time bucket of a process's steady state, if it has a start-up to speak of.
-pub(super) fn steady_from(process: &Process, catalog: &Catalog) -> Option<u64> {
-    // Saving a model copies its tensors one by one, which is no loop of the program's.
-    let work = process.cells.iter().filter(|cell| {
-        cell.kind.is_device_work() && catalog.flags(cell.path).doing.cause != Some(Cause::Checkpoint)
-    });
-    let work: Vec<_> = work.filter_map(|cell| Activity::of(process.rows(cell))).collect();
-    let (first, last) =
-        (work.iter().map(|cell| cell.first()).min()?, work.iter().map(|cell| cell.last()).max()?);
-    if last - first > MAX_BUCKETS {
-        return None;
+/// The time buckets of one loop, and the path that has most of its GPU time.
+pub(super) struct Stretch {
+    pub buckets: Range<u64>,
+    pub heaviest: PathId,
+}
+
+impl Stages {
+    pub(super) fn of(process: &Process, catalog: &Catalog) -> Stages {
+        Stages::divide(process, catalog).unwrap_or_default()
     }
-    let recurring = || work.iter().copied().filter(|cell| cell.recurs());
-    let gpu_ns = |from: u64| {
-        total(work.iter().flat_map(|cell| cell.0).filter(|row| row.bucket >= from).map(|row| row.gpu_ns))
-    };
-    let mut before = last;
-    for _ in 0..LOOPS_TRIED {
-        let earlier = recurring().filter(|cell| cell.last() <= before);
-        let anchor = earlier.max_by_key(|cell| (cell.last(), Reverse(cell.first())))?;
-        let middle = anchor.first().midpoint(anchor.last());
-        let cells: Vec<_> =
-            recurring().filter(|cell| cell.last() > middle && cell.first() < anchor.last()).collect();
-        // The bucket in which the rate rises also holds the end of the last long gap, so it goes to start-up.
-        let from = onset(&cells, first, middle, anchor.last())? + 1;
-        let (startup, steady, span) = (from - first, last + 1 - from, last + 1 - first);
-        if (startup - 1) << process.bucket_shift < MIN_PHASE_NS || startup * 10 < span {
-            return None;
+
+    fn divide(process: &Process, catalog: &Catalog) -> Option<Stages> {
+        let used = || process.usage.iter().map(|usage| usage.bucket);
+        let used = used().min()?..used().max()?.saturating_add(1);
+        let is_sound = |cell| process.rows(cell).last().is_none_or(|row| row.bucket < MAX_BUCKETS);
+        (used.end < MAX_BUCKETS && process.cells.iter().all(is_sound)).then_some(())?;
+        let found = loops::find(process, catalog);
+        let (first, last) = (found.first()?.buckets.start, found.last()?.buckets.end);
+        let run = used.start.min(first)..used.end.max(last);
+        let kernel_ns = |buckets: &Range<u64>| {
+            let kernels = process.cells.iter().filter(|cell| cell.kind == Kind::Kernel);
+            let rows = kernels.flat_map(|cell| process.rows(cell));
+            total(rows.filter(|row| buckets.contains(&row.bucket)).map(|row| row.gpu_ns))
+        };
+        let length = |buckets: &Range<u64>| buckets.end.saturating_sub(buckets.start);
+        let is_long = |buckets: u64| buckets.saturating_mul(1 << process.bucket_shift) >= MIN_STAGE_NS;
+        let is_notable =
+            |gap: &Range<u64>| is_long(length(gap)) && (length(gap) + 1) * MIN_STAGE_SHARE >= length(&run);
+        let all_ns = kernel_ns(&run);
+        let is_pause = |gap: Range<u64>| is_notable(&gap) && kernel_ns(&gap) <= all_ns / WORK_SHARE;
+
+        // A bucket at the edge of a loop also holds a part of the pause beside it, so it goes to that pause.
+        let started = is_notable(&(run.start..first)).then_some(first + 1);
+        let teardown = is_pause(last..run.end).then_some(last - 1);
+        let (mut from, mut loops) = (started.unwrap_or(run.start), Vec::new());
+        for (index, it) in found.iter().enumerate() {
+            let (to, next_from) = match found.get(index + 1).map(|next| next.buckets.start) {
+                Some(next) if is_pause(it.buckets.end..next) => (it.buckets.end - 1, next + 1),
+                Some(next) => (next, next),
+                None => (teardown.unwrap_or(run.end), run.end),
+            };
+            loops.push(Stretch { buckets: from..to, heaviest: it.heaviest() });
+            from = next_from;
         }
+
+        let steady = total(loops.iter().map(|it| length(&it.buckets)));
         // What holds most of the GPU time is start-up only if a loop of some substance follows it.
-        let substantial = gpu_ns(from) >= gpu_ns(0) / 2 || (cells.len() > 1 && steady * 10 >= span);
-        if substantial && steady << process.bucket_shift >= MIN_PHASE_NS {
-            return Some(from);
-        }
-        before = anchor.first();
+        let is_substantial = total(loops.iter().map(|it| kernel_ns(&it.buckets))) >= all_ns / 2
+            || (found.iter().any(|it| it.cells() > 1) && steady * 10 >= length(&run));
+        let is_divided = loops.len() > 1 || steady < length(&run);
+        (is_divided && is_substantial && is_long(steady)).then_some(Stages { loops, teardown, started })
     }
-    None
+
+    /// The place in [`Stages::loops`] of the loop that a bucket lies in.
+    pub(super) fn loop_at(&self, bucket: u64) -> Option<usize> {
+        let index = self.loops.partition_point(|it| it.buckets.end <= bucket);
+        self.loops.get(index).filter(|it| it.buckets.contains(&bucket)).map(|_| index)
+    }
+
+    /// The stage that a bucket lies in. What the host does before the first operation and after the last goes with them.
+    pub(super) fn at(&self, bucket: u64) -> Stage {
+        let is_between = |(first, last): (&Stretch, &Stretch)| {
+            (first.buckets.start..last.buckets.end).contains(&bucket) && self.loop_at(bucket).is_none()
+        };
+        if self.teardown.is_some_and(|from| bucket >= from) {
+            Stage::Teardown
+        } else if self.started.is_some_and(|from| bucket < from)
+            || self.loops.first().zip(self.loops.last()).is_some_and(is_between)
+        {
+            Stage::Startup
+        } else {
+            Stage::Steady
+        }
+    }
 }
 
 /// The longest gap before one of a cell's operations, if it dwarfs a time bucket, or else 0.
-pub(super) fn lone_gap_ns(rows: &[Row], bucket_shift: u32) -> u64 {
+pub(super) fn lone_gap_ns<'a>(rows: impl Iterator<Item = &'a Row>, bucket_shift: u32) -> u64 {
     let (mut longest, mut gap) = (0, 0u64);
     for row in rows {
         // Such a gap begins in one bucket, fills some that have no operation, and ends in another.
@@ -99,38 +121,20 @@ pub(super) fn lone_gap_ns(rows: &[Row], bucket_shift: u32) -> u64 {
     longest
 }
 
-/// Drops the split unless most processes have one: the slow start of a few ranks is no stage of their job.
+/// Drops the stages unless most processes have some: the slow start of a few ranks is no stage of their job.
 pub(super) fn agree(analysis: &mut Analysis) {
-    let users = || analysis.processes.iter().filter(|process| process.devices > 0);
-    if 2 * users().filter(|process| process.steady_from_ns.is_some()).count() >= users().count() {
+    let divided = analysis.device_users().filter(|process| !process.loops.is_empty()).count();
+    if 2 * divided >= analysis.device_users().count() {
         return;
     }
     for process in &mut analysis.processes {
-        process.steady = process.steady.plus(std::mem::take(&mut process.startup));
+        (process.steady, process.startup, process.teardown) =
+            (process.usage(Stage::Whole), Default::default(), Default::default());
+        process.loops.clear();
         process.steady_from_ns = None;
     }
+    analysis.gpu_ns_beside_steps.clear();
     for entry in &mut analysis.entries {
-        entry.steady.add(&std::mem::take(&mut entry.startup));
+        entry.stages = entry.stages.undivided();
     }
-}
-
-/// The bucket at which the cells lag furthest behind half the rate that they have from `middle` to `end`.
-fn onset(cells: &[Activity], first: u64, middle: u64, end: u64) -> Option<u64> {
-    let mut counts = vec![0.0; (end - first + 1) as usize];
-    for row in cells.iter().flat_map(|cell| cell.0).filter(|row| row.bucket <= end) {
-        counts[(row.bucket - first) as usize] += row.count as f64;
-    }
-    let late = &counts[(middle - first) as usize..];
-    let half_rate = late.iter().sum::<f64>() / late.len() as f64 / 2.0;
-    let all: f64 = counts.iter().sum();
-    let (mut done, mut best) = (0.0, (0.0, 0));
-    for (index, count) in counts[..=counts.len().checked_sub(MIN_BUCKETS)?].iter().enumerate() {
-        let lag = half_rate * index as f64 - done;
-        // Once a quarter of the loop has run, a pause is a pause in the steady state.
-        if lag > best.0 && done < all / 4.0 {
-            best = (lag, index);
-        }
-        done += count;
-    }
-    Some(first + best.1 as u64)
 }

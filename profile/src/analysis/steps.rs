@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use warpath_format::{Kind, found_steps};
+use warpath_format::{Kind, Row, found_steps};
 
 use super::{Analysis, Stage, Steps};
-use crate::model::{Catalog, Metric, Metrics, total};
+use crate::model::{Catalog, Cell, Grow, Metric, Metrics, NameId, total};
 
 /// A range or mark that recurs fewer times than this in a process marks no steps.
 const MIN_STEPS: u64 = 3;
@@ -51,6 +51,39 @@ impl Analysis {
     }
 }
 
+/// When each range and frame mark of one process occurs, so that steps are not charged for the work of another loop.
+#[derive(Default)]
+pub(super) struct Extents {
+    /// The steady state's GPU time, by time bucket.
+    gpu_ns: BTreeMap<u64, u64>,
+    /// The first and the last time bucket that each one's work can lie in.
+    marked: BTreeMap<(Kind, NameId), (u64, u64)>,
+}
+
+impl Extents {
+    /// Adds a cell's rows of the steady state.
+    pub(super) fn add<'a>(&mut self, cell: &Cell, rows: impl Iterator<Item = &'a Row>, bucket_shift: u32) {
+        for row in rows {
+            if row.gpu_ns > 0 {
+                self.gpu_ns.entry(row.bucket).or_default().grow(row.gpu_ns);
+            } else if let Some(mean_ns) = row.wall_ns.checked_div(row.wall_count) {
+                // Steps count in the bucket in which they begin, and the first begins up to one step into it.
+                let lead_in_ns = mean_ns.min(1 << bucket_shift);
+                let last = row.bucket.saturating_add(row.wall_ns.saturating_add(lead_in_ns) >> bucket_shift);
+                let extent = self.marked.entry((cell.kind, cell.name)).or_insert((row.bucket, last));
+                *extent = (extent.0.min(row.bucket), extent.1.max(last));
+            }
+        }
+    }
+
+    pub(super) fn finish(self, analysis: &mut Analysis) {
+        for (key, (first, last)) in self.marked {
+            let beside = self.gpu_ns.iter().filter(|&(bucket, _)| !(first..=last).contains(bucket));
+            analysis.gpu_ns_beside_steps.entry(key).or_default().grow(total(beside.map(|(_, &ns)| ns)));
+        }
+    }
+}
+
 /// An estimate of how long steps lasted on the device, for old profiles that store only their time on the host.
 struct Backlog {
     mean_queued_ns: u64,
@@ -85,8 +118,7 @@ impl Backlog {
 
 pub(super) fn find(analysis: &Analysis, catalog: &Catalog) -> Option<Steps> {
     let repeated = analysis.repeated(catalog, Stage::Steady);
-    let enough =
-        MIN_STEPS * analysis.processes.iter().filter(|process| process.devices > 0).count().max(1) as u64;
+    let enough = MIN_STEPS * analysis.device_users().count().max(1) as u64;
     let recurring = |kind| repeated.iter().filter(move |steps| steps.kind == kind && steps.count >= enough);
     let span_ns =
         total(analysis.processes.iter().map(|process| process.steady.span_ns() / process.devices.max(1)));
@@ -115,11 +147,15 @@ pub(super) fn find(analysis: &Analysis, catalog: &Catalog) -> Option<Steps> {
         })
         .or_else(jitted)
         .or(range)?;
+    let beside = analysis.gpu_ns_beside_steps.iter();
+    let beside = beside.filter(|&(&(kind, name), _)| (kind, catalog.name(name)) == (steps.kind, steps.name));
+    let gpu_ns =
+        analysis.total(Metric::GpuTime, Stage::Steady).saturating_sub(total(beside.map(|(_, &ns)| ns)));
     Some(Steps {
         name: steps.name.into(),
         count: steps.count,
         wall_ns: steps.wall_ns / steps.count,
         host_ns: steps.mean_host_ns,
-        gpu_ns: analysis.total(Metric::GpuTime, Stage::Steady) / steps.count,
+        gpu_ns: gpu_ns / steps.count,
     })
 }

@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 
+use super::median::{lower_median, upper_median};
 use super::{Lateness, ProcessTotal, Stage};
 use crate::model::{PathId, total};
 
@@ -120,10 +121,13 @@ impl Trial<'_> {
         let wait_ns = self.suspect.wait_ns;
         let is_seen = |rank: &&Rank| rank.wait_ns >= self.least_ns || rank.unseen_ns < self.least_ns;
         let witnesses: Vec<_> = self.others.iter().copied().filter(is_seen).collect();
+        if witnesses.len() < self.others.len().min(2) {
+            // An unseen rank may be later on its host, but computing is measured whatever the samples missed.
+            return self.stands_out_by_itself().filter(|found| found.lateness == Lateness::Device);
+        }
         let others_wait_ns = upper_median(witnesses.iter().map(|rank| rank.wait_ns));
         let spared_ns = others_wait_ns.saturating_sub(wait_ns);
-        let waits_least = witnesses.len() >= self.others.len().min(2)
-            && witnesses.iter().all(|rank| rank.wait_ns >= wait_ns)
+        let waits_least = witnesses.iter().all(|rank| rank.wait_ns >= wait_ns)
             && spared_ns >= self.least_ns.max(others_wait_ns / 3);
         let steady_share = self.suspect.steady_wait_share() + MIN_STEADY_SHARE;
         let still_waiting = witnesses.iter().filter(|rank| rank.steady_wait_share() >= steady_share).count();
@@ -194,17 +198,4 @@ impl Trial<'_> {
             path: own.paths().max_by_key(behind),
         }
     }
-}
-
-/// The greatest value that more than half of them reach.
-fn lower_median(values: impl Iterator<Item = u64>) -> u64 {
-    let mut values: Vec<_> = values.collect();
-    values.len().checked_sub(1).map_or(0, |last| *values.select_nth_unstable(last / 2).1)
-}
-
-/// The least value that more than half of them do not exceed.
-fn upper_median(values: impl Iterator<Item = u64>) -> u64 {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len() / 2;
-    if values.is_empty() { 0 } else { *values.select_nth_unstable(middle).1 }
 }

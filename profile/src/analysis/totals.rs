@@ -1,14 +1,16 @@
 //! The result of an analysis.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use warpath_format::{Accounting, Space, UnwindCheck};
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpath_format::{Accounting, Kind, Space, UnwindCheck};
 
 use super::distribution::{KernelKey, KernelSums};
 use super::spread::Spreads;
-use super::{Entry, Finding, Group, MemoryUse, ProcessTotal, Spread, Stage, Straggler, Usage};
+use super::{Entry, Finding, Group, Loop, MemoryUse, ProcessTotal, Spread, Stage, Straggler, Usage};
 use crate::known::Framework;
-use crate::model::{Account, Filter, Metric, MissingKind, NumberedMap, total};
+use crate::model::{Account, Filter, Metric, MissingKind, NameId, NumberedMap, total};
 
 /// What to analyse.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +60,8 @@ pub struct Analysis {
     pub findings: Vec<Finding>,
     /// All that was not measured or is in doubt, each process's own included.
     pub missing: Account,
+    /// For each range and frame mark, the steady state's GPU time before it first occurs and after it last does.
+    pub(super) gpu_ns_beside_steps: FxHashMap<(Kind, NameId), u64>,
     pub(super) spreads: Spreads,
     pub(super) kernel_sums: NumberedMap<KernelKey, KernelSums>,
 }
@@ -106,14 +110,48 @@ impl Analysis {
         self.processes.iter().fold(Usage::default(), |sum, process| sum.plus(process.usage(stage)))
     }
 
+    /// The processes that ran work on a device.
+    pub(crate) fn device_users(&self) -> impl Iterator<Item = &ProcessTotal> {
+        self.processes.iter().filter(|process| process.devices > 0)
+    }
+
     /// How many devices ran work, where each process counts its own.
     pub fn devices(&self) -> u64 {
         total(self.processes.iter().map(|process| process.devices))
     }
 
-    /// When the last process reached its steady state; `None` if none had a start-up to speak of.
+    /// When the last process reached its steady state; `None` if the run has no stages.
     pub fn steady_from_ns(&self) -> Option<u64> {
         self.processes.iter().filter_map(|process| process.steady_from_ns).max()
+    }
+
+    /// When the first process began its teardown; `None` if none had one to speak of.
+    pub fn steady_to_ns(&self) -> Option<u64> {
+        let torn_down = self.processes.iter().filter(|process| process.teardown.span_ns() > 0);
+        let ends = torn_down.filter_map(|process| Some(process.loops.last()?.period_ns.end));
+        // Processes that ran one after the other have no steady state in common.
+        ends.min().filter(|&end| Some(end) > self.steady_from_ns())
+    }
+
+    /// The unbroken stretches of the steady state; none if the run has no stages. Several processes have one in common.
+    pub(crate) fn steady_periods_ns(&self) -> Vec<Range<u64>> {
+        if self.device_users().count() > 1 {
+            let to_ns =
+                self.steady_to_ns().or(self.processes.iter().map(|process| process.work_end_ns).max());
+            return Vec::from_iter(self.steady_from_ns().zip(to_ns).map(|(from, to)| from..to));
+        }
+        let unbroken = self.loops().chunk_by(|before, after| before.period_ns.end == after.period_ns.start);
+        unbroken.map(|loops| loops[0].period_ns.start..loops[loops.len() - 1].period_ns.end).collect()
+    }
+
+    /// The process whose steady state is the longest.
+    pub(crate) fn steadiest(&self) -> Option<&ProcessTotal> {
+        self.processes.iter().max_by_key(|process| process.steady.span_ns())
+    }
+
+    /// The loops of the process whose steady state is the longest.
+    pub fn loops(&self) -> &[Loop] {
+        self.steadiest().map_or(&[], |process| &process.loops)
     }
 
     /// How the query's metric varies across the processes that used a device; `None` unless there are several.
@@ -123,7 +161,7 @@ impl Analysis {
 
     /// How many hosts the processes ran on. Times on different hosts agree only as well as their clocks do.
     pub fn hosts(&self) -> usize {
-        self.processes.iter().map(|process| &process.host).collect::<rustc_hash::FxHashSet<_>>().len()
+        self.processes.iter().map(|process| &process.host).collect::<FxHashSet<_>>().len()
     }
 
     /// Whether work is missing or untimed, so that a device may have been busy where it seems idle.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use warpath_format::Kind;
 
-use super::{Analysis, Group, Stage, action};
+use super::{Analysis, Doubt, Group, Stage, action};
 use crate::model::{Catalog, FrameId, Grow, NameId, PathId};
 
 /// What a row of a tree stands for.
@@ -31,7 +31,7 @@ impl Subject {
 }
 
 /// One row of a tree. Rows come in reading order: each is followed by its branches, heaviest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TreeRow {
     /// How many rows it lies below.
@@ -48,6 +48,7 @@ pub struct TreeRow {
     pub last: bool,
     /// The key of its [`super::Spread`], if it has one.
     pub group: Option<Group>,
+    pub(crate) doubt: Doubt,
 }
 
 /// What was done of one kind and name from one shown path.
@@ -59,16 +60,23 @@ struct Leaf {
     weight: Weight,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default)]
 struct Weight {
     value: u64,
     count: u64,
+    doubt: Doubt,
 }
 
 impl Weight {
     fn add(&mut self, more: Weight) {
         self.value.grow(more.value);
         self.count.grow(more.count);
+        self.doubt.add(more.doubt);
+    }
+
+    /// A key that sorts the heaviest first.
+    fn rank(&self) -> Reverse<(u64, u64)> {
+        Reverse((self.value, self.count))
     }
 }
 
@@ -107,7 +115,7 @@ impl Analysis {
         let mut totals = FxHashMap::<_, Weight>::default();
         leaves.iter().for_each(|leaf| totals.entry((leaf.kind, leaf.name)).or_default().add(leaf.weight));
         let mut totals: Vec<_> = totals.into_iter().collect();
-        totals.sort_unstable_by_key(|&(key, weight)| (Reverse(weight), key));
+        totals.sort_unstable_by_key(|&(key, weight)| (weight.rank(), key));
         let mut room: FxHashMap<_, _> =
             totals.into_iter().take(operations).map(|(key, _)| (key, paths)).collect();
         let shown = leaves.iter().filter(|leaf| {
@@ -128,7 +136,11 @@ impl Analysis {
         let mut weights = FxHashMap::<_, Weight>::default();
         for entry in &self.entries {
             let metrics = entry.metrics(Stage::Whole);
-            let weight = Weight { value: self.query.metric.of(entry.kind, &metrics), count: metrics.count };
+            let weight = Weight {
+                value: self.query.metric.of(entry.kind, &metrics),
+                count: metrics.count,
+                doubt: Doubt::of(entry),
+            };
             if weight.value > 0 {
                 let path = if self.query.all_frames { entry.path } else { catalog.readable(entry.path) };
                 weights.entry((path, entry.kind, entry.name)).or_default().add(weight);
@@ -137,7 +149,7 @@ impl Analysis {
         let leaves =
             weights.into_iter().map(|((path, kind, name), weight)| Leaf { path, kind, name, weight });
         let mut leaves: Vec<_> = leaves.collect();
-        leaves.sort_unstable_by_key(|leaf| (Reverse(leaf.weight), leaf.path, leaf.kind, leaf.name));
+        leaves.sort_unstable_by_key(|leaf| (leaf.weight.rank(), leaf.path, leaf.kind, leaf.name));
         leaves
     }
 }
@@ -187,15 +199,17 @@ fn flatten(branches: &[Branch]) -> Vec<TreeRow> {
     loop {
         if let Some(parent) = open.map(|index| &branches[index]) {
             let mut children = parent.children.clone();
-            children.sort_by_key(|&child| Reverse(branches[child].weight));
+            children.sort_by_key(|&child| branches[child].weight.rank());
             let shown = children.into_iter().map(|child| {
                 (Some(child), branches[child].subject, branches[child].group, branches[child].weight)
             });
             let rest = (parent.rest.value > 0).then_some((None, Subject::Rest, None, parent.rest));
             let siblings: Vec<_> = shown.chain(rest).collect();
-            for (at, &(index, subject, group, Weight { value, count })) in siblings.iter().enumerate().rev() {
+            for (at, &(index, subject, group, Weight { value, count, doubt })) in
+                siblings.iter().enumerate().rev()
+            {
                 let (first, last) = (at == 0, at + 1 == siblings.len());
-                pending.push((index, TreeRow { depth, subject, value, count, first, last, group }));
+                pending.push((index, TreeRow { depth, subject, value, count, first, last, group, doubt }));
             }
         }
         let Some((index, row)) = pending.pop() else { return rows };

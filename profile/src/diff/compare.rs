@@ -57,6 +57,9 @@ impl Diff {
             after.hold_against(&before);
             before.hold_against(&after);
         }
+        if !settings.wants_steps() {
+            after.hold_length_against(&before);
+        }
         let sides = [&before, &after];
         let steps = settings
             .prepare(sides)
@@ -140,7 +143,9 @@ impl Diff {
         }
         let peak = Measure::Metric(Metric::Peak);
         let (before, after) = (&self.before.analysis, &self.after.analysis);
-        if chosen != peak && before.tensor_memory.is_some() && after.tensor_memory.is_some() {
+        // The peak of some paths is known only if it is the metric that was chosen.
+        let is_known = chosen != peak && !self.settings.filter.limits_paths();
+        if is_known && before.tensor_memory.is_some() && after.tensor_memory.is_some() {
             self.totals.push((
                 peak,
                 Figures { before: before.peak_bytes() as f64, after: after.peak_bytes() as f64 },
@@ -151,7 +156,11 @@ impl Diff {
             Some(steps) => steps.doubt,
             None => self.before.doubt.max(self.after.doubt),
         };
-        self.floor = self.least_change(chosen).max(doubt * self.total().before);
+        let errors = [&self.before, &self.after].map(|side| side.analysis.error().unwrap_or(0.0));
+        let Figures { before, after } = self.total();
+        let is_timed = chosen == Measure::Metric(Metric::GpuTime);
+        let error = if is_timed { f64::hypot(errors[0] * before, errors[1] * after) } else { 0.0 };
+        self.floor = self.least_change(chosen).max(doubt * before).max(error);
     }
 
     fn add_changes(&mut self) -> Result<(), Error> {

@@ -34,10 +34,12 @@ impl Diff {
     }
 
     fn side(&self, side: &Side) -> Value {
-        json!({
+        let mut entry = json!({
             "dir": side.dir.to_string_lossy(), "ranks": side.ranks(), "complete": self.is_whole(side),
             "warnings": side.missing().warnings(), "missing": side.missing().json().collect::<Value>(),
-        })
+        });
+        side.stretch.iter().for_each(|stretch| entry["history"] = stretch.json());
+        entry
     }
 }
 

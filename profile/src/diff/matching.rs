@@ -5,12 +5,9 @@ use warpath_format::{FrameKind, Kind};
 use super::{Settings, Side};
 use crate::analysis::Entry;
 use crate::export::stack;
+use crate::known::uncloned;
 use crate::model::{Frame, Grow, Numbered, NumberedMap, Role};
 use crate::text::file_name;
-
-/// What compilers add to the name of a function that they specialise, split or make local.
-const CLONE_MARKS: [&str; 7] =
-    [" [clone ", ".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm."];
 
 /// The paths of both profiles, in one tree.
 pub(super) struct Matched {
@@ -108,9 +105,9 @@ impl<'a> Identity<'a> {
         if frame.is_unnamed() {
             return Identity::Unnamed(frame.module_name().filter(|_| frame.role != Role::Own));
         }
-        let marks = CLONE_MARKS.iter().filter(|_| frame.kind == FrameKind::Native);
-        let end = marks.filter_map(|mark| frame.function.find(mark)).min().unwrap_or(frame.function.len());
-        let (function, file) = (&frame.function[..end], frame.file.as_deref().map(file_name));
+        let function =
+            if frame.kind == FrameKind::Native { uncloned(&frame.function) } else { &frame.function };
+        let file = frame.file.as_deref().map(file_name);
         Identity::Named { is_range: frame.kind == FrameKind::Range, function, file }
     }
 

@@ -28,11 +28,16 @@ pub struct Settings {
     /// The ranks to take from the first profile and from the second, in place of the filter's. An empty list changes nothing.
     /// With one profile on both sides, this compares some of its ranks with others.
     pub ranks: [Vec<RangeInclusive<u32>>; 2],
+    /// The times to take from each profile, on its own clock, in place of the filter's. `None` changes nothing. With one
+    /// profile on both sides, this compares one stretch of it with another.
+    pub from_ns: [Option<u64>; 2],
+    /// Where those times end.
+    pub to_ns: [Option<u64>; 2],
     /// How to read each profile.
     pub options: Options,
     /// What is compared.
     pub measure: Measure,
-    /// Leave each run's start-up out.
+    /// Leave each run's start-up and teardown out.
     pub steady: bool,
     /// Divide by the number of steps.
     pub per_step: bool,
@@ -84,7 +89,14 @@ impl Settings {
         if !self.ranks[side].is_empty() {
             settings.filter.ranks = self.ranks[side].clone();
         }
+        settings.filter.from_ns = self.from_ns[side].or(self.filter.from_ns);
+        settings.filter.to_ns = self.to_ns[side].or(self.filter.to_ns);
         settings
+    }
+
+    /// Whether only a part of either profile's time is compared.
+    pub(super) fn limits_time(&self) -> bool {
+        (0..2).any(|side| self.of_side(side).filter.limits_time())
     }
 
     /// Whether the two sides were asked to hold different ranks.
@@ -119,6 +131,8 @@ impl Default for Settings {
         Settings {
             filter: Filter::default(),
             ranks: Default::default(),
+            from_ns: [None; 2],
+            to_ns: [None; 2],
             options: Options::default(),
             measure: Measure::Metric(Metric::GpuTime),
             steady: false,

@@ -9,13 +9,15 @@ use warpath_protocol::job::Ranks;
 use super::{Error, Settings};
 use crate::analysis::{Analyser, Analysis, Query};
 use crate::model::{Account, Catalog, Metric, Missing, MissingKind};
-use crate::read::Reader;
-use crate::text::named_ranks;
+use crate::read::{Reader, Stretch};
+use crate::text::{duration, named_ranks};
 
 /// One of the two profiles.
 pub struct Side {
     /// Its folder.
     pub dir: PathBuf,
+    /// The part that was read, if it is a history.
+    pub stretch: Option<Stretch>,
     /// The ranks that its run was asked to record, if not all were.
     picked: Option<Ranks>,
     pub(super) catalog: Catalog,
@@ -35,7 +37,7 @@ impl Side {
         let mut reader = Reader::open(dir, &settings.options)?;
         let picked = reader.manifest().ranks.as_deref().and_then(|ranks| ranks.parse().ok());
         reader.retain(&settings.filter);
-        let chosen = reader.remaining();
+        let (chosen, stretch) = (reader.remaining(), reader.stretch());
         let query = Query { filter: settings.filter.clone(), metric: settings.metric(), all_frames: false };
         let mut unfocused = settings.filter.limits_paths().then(|| {
             let filter = settings.filter.on_all_paths();
@@ -62,12 +64,16 @@ impl Side {
         let mut doubt = 0.0;
         if settings.steady && analysis.steady_from_ns().is_some() {
             let span_ns = analysis.usage(settings.stage()).span_ns() / analysis.devices().max(1);
-            doubt = bucket_ns as f64 / span_ns.max(bucket_ns) as f64;
+            let edges = 2 * analysis.steady_periods_ns().len().max(1)
+                - usize::from(analysis.steady_to_ns().is_none());
+            let rounded_ns = bucket_ns.saturating_mul(edges as u64);
+            doubt = rounded_ns as f64 / span_ns.max(rounded_ns) as f64;
         } else if settings.steady {
-            let sentence = "It has no start-up to tell from a steady state, so all of it is compared.";
+            let sentence =
+                "It has no start-up or teardown to tell from a steady state, so all of it is compared.";
             analysis.missing.add(Missing::new(MissingKind::Remark, sentence));
         }
-        Ok(Side { dir: dir.to_owned(), picked, catalog, analysis, unfocused, doubt })
+        Ok(Side { dir: dir.to_owned(), stretch, picked, catalog, analysis, unfocused, doubt })
     }
 
     /// All that it lacks.
@@ -94,6 +100,18 @@ impl Side {
         if !left_out.is_empty() {
             let sentence =
                 format!("`run --ranks` left out {}, which the other profile has.", named_ranks(&left_out));
+            self.analysis.missing.add(Missing::new(MissingKind::Remark, sentence));
+        }
+    }
+
+    /// Notes it if both are stretches of histories, and their lengths would pass for a change.
+    pub(super) fn hold_length_against(&mut self, other: &Side) {
+        let length = |side: &Side| side.stretch.as_ref().map(|it| it.unix_ns.end - it.unix_ns.start);
+        let lengths = length(self).zip(length(other));
+        if let Some((ours, theirs)) = lengths.filter(|&(ours, theirs)| ours.abs_diff(theirs) > theirs / 100) {
+            let (ours, theirs) = (duration(ours), duration(theirs));
+            let sentence =
+                format!("It lasts {ours}, and the other stretch {theirs}; --per-step allows for that.");
             self.analysis.missing.add(Missing::new(MissingKind::Remark, sentence));
         }
     }

@@ -39,11 +39,11 @@ impl Steps {
         let (before, after) = (before?, after?);
 
         let one_step = |side: &Side, sums: &Repeated| {
-            let processes = side.analysis.processes.iter().filter(|process| process.devices > 0).count();
+            let processes = side.analysis.device_users().count();
             processes.max(1) as f64 / sums.count as f64
         };
         let shares = [one_step(sides[0], &before), one_step(sides[1], &after)];
-        let doubt = if settings.filter.limits_time() || sides.iter().any(|side| side.doubt > 0.0) {
+        let doubt = if settings.limits_time() || sides.iter().any(|side| side.doubt > 0.0) {
             // An edge of the period cuts a step in two.
             shares[0].max(shares[1])
         } else if before.kind == Kind::FrameMark {

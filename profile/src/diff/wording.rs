@@ -1,7 +1,7 @@
 //! The words and figures that the terminal and Markdown share. None of them is escaped yet.
 
 use super::{Change, Diff, Figures, Measure, Side, Status};
-use crate::model::Unit;
+use crate::model::{Metric, Unit};
 use crate::text::{self, counted, named_ranks};
 
 /// The most sentences about what one profile lacks.
@@ -62,7 +62,7 @@ impl Status {
 impl Change {
     /// How often it was done, as in `100` or `100 → 200`.
     pub(super) fn counts(&self) -> String {
-        let [before, after, ..] = Measure::Metric(crate::model::Metric::Count).cells(self.count);
+        let [before, after, ..] = Measure::Metric(Metric::Count).cells(self.count);
         if before == after { after } else { format!("{before} → {after}") }
     }
 }
@@ -72,7 +72,14 @@ impl Diff {
     pub(crate) fn headline(&self) -> String {
         let (measure, total) = (self.settings.measure, self.total());
         let (before, after) = (measure.amount(total.before), measure.amount(total.after));
-        let mut subject = measure.title().to_owned();
+        // The headings of these columns do not read as the subject of a sentence.
+        let mut subject = String::from(match measure {
+            Measure::Metric(Metric::Idle) => "idle time",
+            Measure::Metric(Metric::Samples) => "sampled idle time",
+            Measure::Metric(Metric::Wait) => "waiting time",
+            Measure::Metric(Metric::Queued) => "queued time",
+            _ => measure.title(),
+        });
         subject[..1].make_ascii_uppercase();
         if self.steps.is_some() && measure != Measure::StepTime {
             subject += " a step";
@@ -108,7 +115,8 @@ impl Diff {
         Some(verdict + if complete { "." } else { ". This rests on an incomplete profile." })
     }
 
-    /// Sentences on what is compared: which ranks, if the sides have different ones, and the steps that figures were divided by.
+    /// Sentences on what is compared: which ranks, if the sides have different ones, which stretches of a history, and the
+    /// steps that figures were divided by.
     pub(super) fn basis(&self) -> Option<String> {
         let ranks = self.settings.compares_ranks().then(|| {
             let named =
@@ -119,7 +127,10 @@ impl Diff {
             let [before, after] = steps.counts.map(text::count);
             format!("Figures are for one step, marked by \"{}\": {before} before, {after} after.", steps.name)
         });
-        ranks.into_iter().chain(steps).reduce(|ranks, steps| format!("{ranks} {steps}"))
+        let stretches = [("Before", &self.before), ("After", &self.after)]
+            .map(|(name, side)| side.stretch.as_ref().map(|stretch| format!("{name} is {stretch}.")));
+        let sentences = ranks.into_iter().chain(stretches.into_iter().flatten()).chain(steps);
+        sentences.reduce(|earlier, next| format!("{earlier} {next}"))
     }
 
     /// A sentence on the paths that are not listed if only `shown` changes are.

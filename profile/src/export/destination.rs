@@ -9,6 +9,7 @@ use tempfile::Builder;
 use warpath_format::{
     ChunkReader, RECORDING_EXTENSION, RUN_FILE, ReadError, TIMELINE_EXTENSION, UNWRITTEN_EXTENSION,
 };
+use warpath_protocol::history::recordings;
 
 use super::Error;
 use crate::read::open_plain;
@@ -105,10 +106,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         file.ends_with(RUN_FILE)
             || file.extension().is_some_and(|found| PROFILE_EXTENSIONS.iter().any(|known| found == *known))
     };
-    let is_profile = |folder: &Path| {
-        let mut files = folder.read_dir().into_iter().flatten().flatten();
-        files.any(|file| file.path().extension().is_some_and(|found| found == RECORDING_EXTENSION))
-    };
+    let is_profile = |folder: &Path| recordings(folder).next().is_some();
     if is_stored_by_warpath(&target) || (reserved(&target) && is_profile(parent(&target))) {
         return Err(io::Error::other("that name belongs to a profile; pick another"));
     }

@@ -11,7 +11,8 @@ use crate::model::{Grow, Metric};
 pub(super) fn write(source: &mut Source, metric: Metric, out: Output) -> io::Result<u64> {
     let mut weights = BTreeMap::<_, u64>::new();
     let catalog = source.read(|part| {
-        for operation in &part.operations {
+        let holders = (metric == Metric::Peak).then(|| part.holders());
+        for operation in holders.as_ref().unwrap_or(&part.operations) {
             let (cell, weight) = (operation.cell, metric.of(operation.cell.kind, &operation.metrics));
             if weight > 0 {
                 weights.entry((part.path(cell), cell.kind, cell.name)).or_default().grow(weight);

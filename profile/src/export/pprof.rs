@@ -14,7 +14,7 @@ use warpath_format::Kind;
 use super::destination::Output;
 use super::source::{Part, Source};
 use super::stack::{self, signed};
-use crate::model::{Attributes, Counters, Frame, FrameId, Metric, NameId, Numbered, Operation};
+use crate::model::{Attributes, Frame, FrameId, Metric, NameId, Numbered, Operation};
 use crate::text::shown;
 
 pub(super) fn write(source: &mut Source, default: Metric, out: Output) -> io::Result<u64> {
@@ -92,7 +92,7 @@ impl Tables {
             ("rank", process.rank.map(|rank| rank.to_string())),
             ("thread", Some(format!("{} {}", thread.name, thread.tid))),
             ("device", cell.device.map(|device| process.devices[device].label())),
-            ("verdict", Counters::of(process, cell).verdict()),
+            ("verdict", part.filter.counters(process, cell).verdict()),
         ];
         let attributes = Attributes::NAMES.into_iter().zip(cell.attributes.texts());
         let label = |(key, text): (_, Option<String>)| {

@@ -4,7 +4,8 @@ use std::io;
 
 use super::{Error, Format, Request, Table};
 use crate::model::{
-    Account, Audit, Catalog, Cell, Filter, Metric, Missing, MissingKind, Operation, PathId, Process, Selector,
+    Account, Audit, Catalog, Cell, Filter, Metric, Metrics, Missing, MissingKind, Operation, PathId, Process,
+    Selector,
 };
 use crate::read::{Event, Reader};
 use crate::text::duration;
@@ -24,6 +25,7 @@ pub(super) struct Source<'a> {
     timelines: usize,
     /// The end of the last process, on the profile's clock.
     end_ns: u64,
+    is_history: bool,
 }
 
 /// The chosen part of one process.
@@ -49,6 +51,7 @@ impl<'a> Source<'a> {
         Ok(Source {
             request,
             chosen_processes: reader.remaining(),
+            is_history: reader.stretch().is_some(),
             reader: Some(reader),
             missing: Account::default(),
             has_chosen_cells: false,
@@ -109,7 +112,9 @@ impl<'a> Source<'a> {
     }
 
     fn why_empty(&self, format: Format) -> String {
-        if self.chosen_processes == 0 {
+        if self.chosen_processes == 0 && self.is_history {
+            return "no process was recording at that time".to_owned();
+        } else if self.chosen_processes == 0 {
             return "the program used no GPU while it was recorded".to_owned();
         } else if !self.has_cells {
             return "the program did no GPU work while it was recorded".to_owned();
@@ -124,10 +129,17 @@ impl<'a> Source<'a> {
             }
             Format::Csv(Table::Counters)
             | Format::Parquet(Table::Counters)
-            | Format::ParquetByRank(Table::Counters) => "counters (`run -e gpu-counters`)".to_owned(),
+            | Format::ParquetByRank(Table::Counters) => {
+                if self.request.filter.limits_time() {
+                    return "counters are kept for the whole run only".to_owned();
+                }
+                "counters (`run -e gpu-counters`)".to_owned()
+            }
             _ => "finished operations".to_owned(),
         };
-        if self.request.filter.limits_time() {
+        if self.request.filter.limits_time() && self.is_history {
+            format!("this stretch of the history has no {wanted}")
+        } else if self.request.filter.limits_time() {
             format!("the chosen period has no {wanted}; the run lasted {}", duration(self.end_ns))
         } else {
             format!("the chosen paths have no {wanted}")
@@ -139,6 +151,14 @@ impl<'a> Part<'a> {
     /// A cell's path, in the form that was asked for.
     pub(super) fn path(&self, cell: &Cell) -> PathId {
         if self.all_frames { cell.path } else { self.catalog.readable(cell.path) }
+    }
+
+    /// The chosen cells that held memory at the peak. That is of the whole run, whichever period is chosen.
+    pub(super) fn holders(&self) -> Vec<Operation<'a>> {
+        let process = self.process;
+        let chosen = process.cells.iter().zip(&self.chosen).filter(|&(cell, &is)| is && cell.peak_bytes > 0);
+        let held = |cell: &Cell| Metrics { peak_bytes: cell.peak_bytes, ..Metrics::default() };
+        chosen.map(|(cell, _)| Operation { process, cell, metrics: held(cell) }).collect()
     }
 
     /// Visits the timeline's memory readings and counters, and those chosen spans that touch the chosen period.

@@ -34,6 +34,9 @@ const FUNCTIONS: &[(Cause, &str, &str)] = &[
     (Cause::Compile, "/torch/_inductor/runtime/triton_heuristics.py", "precompile"),
     (Cause::Compile, "/triton/compiler/compiler.py", "compile"),
     (Cause::Compile, "/triton/runtime/autotuner.py", "_bench"),
+    (Cause::Compile, "/triton/runtime/build.py", "compile_module_from_src"),
+    (Cause::Compile, "/jax/_src/interpreters/partial_eval.py", "trace_to_jaxpr"),
+    (Cause::Compile, "/jax/_src/interpreters/mlir.py", "lower_jaxpr_to_module"),
     (Cause::Compile, "/jax/_src/compiler.py", "compile_or_get_cached"),
     (Cause::Compile, "/numba/cuda/dispatcher.py", "compile"),
     (Cause::Compile, "/cupy/cuda/compiler.py", "_compile"),
@@ -46,6 +49,37 @@ const FUNCTIONS: &[(Cause, &str, &str)] = &[
     (Cause::Checkpoint, "/orbax/checkpoint/", "save"),
     (Cause::Checkpoint, "/flax/training/checkpoints.py", "save_checkpoint"),
 ];
+
+/// Native functions that compile or tune kernels, by the start of their names.
+const COMPILERS: &[&str] = &[
+    "nvrtcCompileProgram",
+    "hiprtcCompileProgram",
+    "cudnn::backend::ExecutionPlan::finalize",
+    "xla::Autotuner::",
+    "xla::ConfigRunner::",
+    "xla::gpu::GpuProfiler::",
+    "xla::gpu::GpuCompiler::",
+];
+
+/// Python functions that initialise, load or move a model's weights, each by a part of its file's path and the start of its name.
+const WEIGHT_FUNCTIONS: &[(&str, &str)] = &[
+    ("/torch/nn/init.py", ""),
+    ("/torch/nn/modules/module.py", "_apply"),
+    ("/torch/nn/modules/module.py", "load_state_dict"),
+    ("/torch/serialization.py", "load"),
+    ("/safetensors/", "load"),
+    ("/transformers/modeling_utils.py", "from_pretrained"),
+    ("/transformers/modeling_utils.py", "post_init"),
+    ("/flax/linen/module.py", "init_with_output"),
+    ("/lightning/fabric/utilities/optimizer.py", "_optimizer_to_device"),
+    ("/lightning_fabric/utilities/optimizer.py", "_optimizer_to_device"),
+];
+
+/// Whether a Python function goes through a model's weights to initialise, load or move them.
+pub(crate) fn handles_weights(function: &str, file: &str) -> bool {
+    let name = plain_name(function);
+    WEIGHT_FUNCTIONS.iter().any(|(part, start)| name.starts_with(start) && file.contains(part))
+}
 
 impl Cause {
     /// Its name in JSON.
@@ -72,6 +106,27 @@ impl Cause {
         let found = FUNCTIONS.iter().find(|(_, part, start)| name.starts_with(start) && file.contains(part));
         found.map(|&(cause, ..)| cause)
     }
+
+    /// The same for a native function.
+    pub(crate) fn of_native(function: &str) -> Option<Cause> {
+        COMPILERS.iter().any(|start| function.starts_with(start)).then_some(Cause::Compile)
+    }
+}
+
+/// Whether a function of a driver gets memory from the system, or gives it back.
+pub(crate) fn manages_memory(function: &str) -> bool {
+    const STARTS: &[&str] = &[
+        "cuMemAlloc",
+        "cuMemHostAlloc",
+        "cuMemFree",
+        "hipMalloc",
+        "hipHostMalloc",
+        "hipFree",
+        "hipHostFree",
+    ];
+    const MAPPING: [&str; 5] = ["Create", "Map", "SetAccess", "Unmap", "Release"];
+    let verb = function.strip_prefix("cuMem").or(function.strip_prefix("hipMem"));
+    STARTS.iter().any(|start| function.starts_with(start)) || verb.is_some_and(|verb| MAPPING.contains(&verb))
 }
 
 /// Whether a function or range belongs to a data loader that has worker processes.

@@ -10,7 +10,7 @@ const MODULES: &[&str] = &["libffi", "_ctypes", "_cffi_backend", "linux-vdso", "
 const FUNCTIONS: &[&str] = &[
     "pybind11::", "nanobind::", "boost::python::", "pyo3::", "__Pyx_", "ffi_call", "core::hint::", "black_box<",
     "core::ops::function::", "std::_Function_handler", "std::function<", "std::__invoke",
-    "torch::autograd::TypeError_to_NotImplemented_",
+    "torch::autograd::TypeError_to_NotImplemented_", "GOMP_parallel", "__kmpc_fork_call",
 ];
 
 /// The usual names of the function that a decorator puts in another's place.
@@ -22,6 +22,14 @@ pub(crate) fn is_native_glue(function: &str, module: &str) -> bool {
     MODULES.iter().any(|start| file_name(module).starts_with(start))
         || name == "black_box"
         || FUNCTIONS.iter().any(|start| name.starts_with(start))
+}
+
+/// The named function that a lambda or a comprehension is written in, by its qualified name. For any other, itself.
+pub(crate) fn enclosing(function: &str) -> &str {
+    match function.rsplit_once(".<locals>.") {
+        Some((outer, inner)) if inner.starts_with('<') => enclosing(outer),
+        _ => function,
+    }
 }
 
 /// Whether a Python function, by its qualified name, is one that a decorator made.

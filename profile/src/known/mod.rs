@@ -19,9 +19,9 @@ pub use self::classes::Class;
 pub(crate) use self::classes::is_plain_float32;
 pub(crate) use self::code::Code;
 pub use self::frameworks::Framework;
-pub(crate) use self::glue::{is_decorator, is_native_glue};
-pub(crate) use self::peaks::peak_flops;
-pub(crate) use self::system::{PLUMBING_STANDARD, is_interpreter, is_openmp, is_runtime};
+pub(crate) use self::glue::{enclosing, is_decorator, is_native_glue};
+pub(crate) use self::peaks::{multiprocessors, peak_flops};
+pub(crate) use self::system::{PLUMBING_STANDARD, is_interpreter, is_openmp, is_runtime, uncloned};
 pub use self::torch::Category;
 pub(crate) use self::tracing::{PYTHON_PATH_NS, tracing_ns};
 pub(crate) use self::vendors::queue_noun;
@@ -43,6 +43,11 @@ pub(crate) fn starts(text: &str, list: Names) -> bool {
 /// Whether `text` contains a name on that list, in any entry.
 pub(crate) fn contains(text: &str, list: Names) -> bool {
     names(list).any(|part| text.contains(part))
+}
+
+/// The name of an allocation as it is shown after its line. It is empty if it would only repeat the name of the space.
+pub(crate) fn allocating_call(name: &str) -> &str {
+    if matches!(name, "tensor" | "array") { "" } else { name }
 }
 
 /// The class of a kernel with this demangled name, which this operator launched.

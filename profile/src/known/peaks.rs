@@ -1,4 +1,4 @@
-//! The most floating-point operations that each GPU can do in a second.
+//! What each GPU can do at most: its floating-point operations in a second, and its blocks side by side.
 
 use super::classes::is_plain_float32;
 
@@ -26,10 +26,26 @@ const PEAKS: &[(&[&str], [f64; 5])] = &[
 /// Parts of the names of kernels that multiply float32 on tensor cores.
 const TF32_KERNELS: [&str; 3] = ["tf32", "tensorop_s1688", "nvjet"];
 
+/// The multiprocessors of NVIDIA's GPUs. A name that covers several models has the fewest of theirs.
+#[rustfmt::skip]
+const MULTIPROCESSORS: &[(&[&str], u64)] = &[
+    (&["MIG"], 14), (&["H100", "PCIe"], 114), (&["H100"], 132), (&["H200"], 132), (&["GH200"], 132), (&["B200"], 148),
+    (&["A100"], 108), (&["A10"], 72), (&["L40S"], 142), (&["L4"], 58), (&["T4"], 40), (&["V100"], 80), (&["RTX"], 16),
+];
+
+fn row<T: Copy>(table: &[(&[&str], T)], device: &str) -> Option<T> {
+    let has = |word: &&str| device.split([' ', '-']).any(|part| part == *word);
+    table.iter().find(|(words, _)| words.iter().all(has)).map(|&(_, value)| value)
+}
+
+/// How many multiprocessors a device has at least. Only CUDA's launch sizes count in blocks.
+pub(crate) fn multiprocessors(backend: &str, device: &str) -> Option<u64> {
+    row(MULTIPROCESSORS, device).filter(|_| backend == "cuda")
+}
+
 /// A device's peak in FLOP/s, for a kernel whose inputs have this type, as in `bfloat16`.
 pub(crate) fn peak_flops(device: &str, dtype: &str, kernel: &str) -> Option<f64> {
-    let has = |word: &&str| device.split([' ', '-']).any(|part| part == *word);
-    let (_, peaks) = PEAKS.iter().find(|(words, _)| words.iter().all(has))?;
+    let peaks = row(PEAKS, device)?;
     let column = match dtype {
         "float64" => 0,
         "float32" if is_plain_float32(kernel) => 1,

@@ -5,7 +5,6 @@ use crate::text::file_name;
 
 #[rustfmt::skip]
 pub(super) const SYSTEM: Code = Code {
-    plumbing_modules: &["libffi", "_ctypes"],
     plumbing_packages: &["cffi/", "decorator.py", "wrapt/"],
     plumbing_sources: &["/include/c++/", "/rustc/", "/rustlib/", "/pybind11/", "/nanobind/"],
     plumbing_functions: &[
@@ -51,4 +50,25 @@ pub(crate) fn is_openmp(module: &str) -> bool {
     let name = file_name(module);
     !name.contains("-plugin")
         && matches!(name.split(['.', '-']).next(), Some("libgomp" | "libomp" | "libomp5" | "libiomp5"))
+}
+
+/// What compilers append to the names of the versions, copies and pieces of a function, such as its parallel regions.
+const CLONE_SUFFIXES: &[&str] = &[
+    "@",
+    " [clone ",
+    ".cold",
+    ".part.",
+    ".isra.",
+    ".constprop.",
+    ".lto_priv.",
+    ".llvm.",
+    ".localalias",
+    "._omp_fn.",
+    ".omp_outlined",
+];
+
+/// The function that a symbol belongs to, whichever version, copy or piece of it the symbol is.
+pub(crate) fn uncloned(symbol: &str) -> &str {
+    let ends = CLONE_SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix)).filter(|&end| end > 0);
+    &symbol[..ends.min().unwrap_or(symbol.len())]
 }

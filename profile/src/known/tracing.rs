@@ -4,8 +4,8 @@
 const CUDA_NS: u64 = 2_500;
 /// With NVIDIA's OpenCL driver it takes 4.43 µs, and 12.95 µs.
 const NVIDIA_OPENCL_NS: u64 = 8_500;
-/// warpath's own part of a launch is 0.52 µs from C, and 1.26 µs from PyTorch.
-pub(crate) const PYTHON_PATH_NS: u64 = 750;
+/// A launch of PyTorch's takes 6 to 9 µs longer in all. It has a Python path and a tensor, and the caches are cold.
+pub(crate) const PYTHON_PATH_NS: u64 = 4_500;
 
 /// The time added to a launch from native code on this device, if that has been measured.
 pub(crate) fn tracing_ns(backend: &str, device: &str) -> Option<u64> {

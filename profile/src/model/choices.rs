@@ -33,6 +33,8 @@ pub(super) struct Choices {
     parts: Vec<(Criterion, Trial, BTreeSet<String>)>,
     /// When anything was recorded, on the profile's clock.
     period: Option<Range<u64>>,
+    /// Only a stretch of a history was read, so nothing is known of the records outside it.
+    is_cut: bool,
     /// The width of the widest time bucket.
     bucket_ns: u64,
 }
@@ -70,7 +72,13 @@ impl Choices {
         ];
         let parts = parts.into_iter().filter(|&(_, is_set, _)| is_set);
         let parts = parts.map(|(criterion, _, alone)| (criterion, Trial::new(&alone), BTreeSet::new()));
-        Choices { whole: Trial::new(filter), parts: parts.collect(), period: None, bucket_ns: 0 }
+        Choices {
+            whole: Trial::new(filter),
+            parts: parts.collect(),
+            period: None,
+            is_cut: false,
+            bucket_ns: 0,
+        }
     }
 
     pub(super) fn add(&mut self, catalog: &Catalog, process: &Process) {
@@ -106,6 +114,7 @@ impl Choices {
                 ),
                 Criterion::Range => {}
                 Criterion::Period => {
+                    self.is_cut |= process.cut.is_some();
                     for row in process.cells.iter().flat_map(|cell| process.rows(cell)) {
                         let span = process.bucket_span(row.bucket);
                         self.bucket_ns = self.bucket_ns.max(span.end - span.start);
@@ -143,6 +152,7 @@ impl Choices {
                     let own = functions(|frame| frame.role == Role::Own && frame.kind != FrameKind::Range);
                     format!("{} {}", offer("operations", choices), offer("functions of your own", &own))
                 }
+                Criterion::Period if self.is_cut => return "Nothing happened in this stretch of the history.".to_owned(),
                 Criterion::Period => match &self.period {
                     Some(Range { start, end }) if filter.to_ns.is_some_and(|to| to.saturating_sub(filter.from_ns.unwrap_or(0)) < self.bucket_ns) => {
                         let (start, end, width) = (duration(*start), duration(*end), duration(self.bucket_ns));

@@ -1,12 +1,12 @@
 //! Choosing part of a profile.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 use warpath_format::{DevicePeak, FrameKind, Memory, Row};
 
-use super::{Catalog, Cell, Device, Frame, Metrics, NameId, Phase, Process, Thread};
+use super::{Catalog, Cell, Counters, Device, Frame, Metrics, NameId, Phase, Process, Thread};
 use crate::text::file_name;
 
 /// Which part of a profile to look at. The default is all of it, and every field that is set must match.
@@ -62,13 +62,14 @@ impl Filter {
     /// The peak of one of a process's memory spaces, or of the chosen device's part of it.
     pub(crate) fn peak(&self, process: &Process, memory: &Memory) -> DevicePeak {
         if self.device.is_none() || memory.devices.is_empty() {
-            let Memory { peak_bytes, peak_ns, reserved_peak_bytes, .. } = *memory;
+            let Memory { peak_bytes, peak_ns, reserved_peak_bytes, reserved_bytes, .. } = *memory;
             return DevicePeak {
                 device: None,
                 peak_bytes,
                 peak_ns,
                 at_peak: memory.at_peak.clone(),
                 reserved_peak_bytes,
+                reserved_bytes,
             };
         }
         let chosen = memory.devices.iter().filter(|peak| self.has_peak(process, peak));
@@ -88,12 +89,25 @@ impl Filter {
     /// Whether one of a process's time buckets is chosen.
     pub(crate) fn has_bucket(&self, process: &Process, bucket: u64) -> bool {
         let span = process.bucket_span(bucket);
-        self.has_time(span.start.midpoint(span.end))
+        let middle = span.start.midpoint(span.end);
+        // All that is left after a cut lies inside it, though a bucket at its edge may reach out.
+        let inside = |cut: &Range<u64>| middle.min(cut.end.saturating_sub(1)).max(cut.start);
+        self.has_time(process.cut.as_ref().map_or(middle, inside))
     }
 
     /// Whether it chooses a period.
     pub(crate) fn limits_time(&self) -> bool {
         self.from_ns.is_some() || self.to_ns.is_some()
+    }
+
+    /// Whether a process's figures are those of its whole run, and not of a period, a window or a stretch of a history.
+    pub(crate) fn has_whole_run(&self, process: &Process) -> bool {
+        !self.limits_time() && !process.window && process.cut.is_none()
+    }
+
+    /// A cell's hardware counters. They are kept for the whole run only, so a period has none.
+    pub(crate) fn counters(&self, process: &Process, cell: &Cell) -> Counters {
+        if self.limits_time() { Counters::default() } else { Counters::of(process, cell) }
     }
 
     /// Whether it chooses among the cells of a device, whose busy and idle time cannot be split so.
@@ -208,7 +222,7 @@ impl Selector {
     ) -> Option<Operation<'a>> {
         let rows = if self.has_cell(catalog, process, cell) { self.rows(process, cell) } else { &[] };
         // In a part of a run, some holders of the peak have no rows. None then has its share, so that no sum is short.
-        let is_whole_run = !self.filter.limits_time() && !process.window;
+        let is_whole_run = self.filter.has_whole_run(process);
         let mut metrics =
             Metrics { peak_bytes: if is_whole_run { cell.peak_bytes } else { 0 }, ..Metrics::default() };
         rows.iter().for_each(|row| metrics.add(&row.into()));
@@ -233,7 +247,10 @@ impl Selector {
 
     fn match_frame(&self, frame: &Frame) -> Matched {
         let focus = self.filter.focus.as_ref().is_some_and(|Pattern(focus)| {
+            // The folders that tell two files apart may be shown only once a later process has been read.
+            let with_folders = || Some(format!("{}:{}", frame.file.as_ref()?, frame.line?));
             focus.is_match(&frame.function)
+                || focus.as_str().contains('/') && with_folders().is_some_and(|place| focus.is_match(&place))
                 || frame
                     .location()
                     .is_some_and(|location| focus.is_match(&location) || focus.is_match(file_name(&location)))

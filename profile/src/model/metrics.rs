@@ -26,7 +26,7 @@ pub struct Metrics {
     pub wait_ns: u64,
     /// Time from each call to the start of its work.
     pub queued_ns: u64,
-    /// Host time of ranges, frame marks, builds and samples.
+    /// Host time of ranges, frame marks, builds, samples, and a driver's calls to allocate and free.
     pub host_ns: u64,
     /// The shortest device time; 0 if none was timed.
     pub min_ns: u64,

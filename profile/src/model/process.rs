@@ -8,7 +8,7 @@ use warpath_format::{
     Accounting, Bin, Change, CounterSum, Kind, Level, Meaning, Memory, Row, Shape, Space, UnwindCheck, Usage,
 };
 
-use super::{Attributes, Flops, Missing, NameId, PathId, total};
+use super::{Attributes, Estimate, Flops, Missing, NameId, PathId, total};
 
 /// One process of the profiled run.
 ///
@@ -17,7 +17,7 @@ use super::{Attributes, Flops, Missing, NameId, PathId, total};
 pub struct Process {
     /// Its place in the profile, where processes are ordered by rank and then by start.
     pub index: usize,
-    /// Its recording.
+    /// Its recording or, in a history, its newest.
     pub file: PathBuf,
     /// Its id, in its own pid namespace.
     pub pid: u32,
@@ -45,6 +45,8 @@ pub struct Process {
     pub running: bool,
     /// How many of its calls were attributed, failed, were unfinished or were lost.
     pub accounting: Accounting,
+    /// The calls that a light run only counted. They are not in `accounting`, and their figures are estimates.
+    pub passed_calls: u64,
     /// All that it lacks.
     pub missing: Vec<Missing>,
     /// Present if the unwinder ran in its checking mode.
@@ -69,6 +71,12 @@ pub struct Process {
     pub changes: Vec<Change>,
     /// The hardware counters that it measured. [`crate::Counters::of`] gives a cell's.
     pub counters: Vec<Counter>,
+    /// It is from a light run, or from a window into one.
+    pub(crate) is_light: bool,
+    /// If it is only a part of a history, the time on the profile's clock that its figures were cut to.
+    pub(crate) cut: Option<Range<u64>>,
+    /// The files that its timeline may lie in, each with the time on the profile's clock that it counts from.
+    pub(crate) timelines: Vec<(PathBuf, u64)>,
     pub(crate) counter_sums: Vec<CounterSum>,
     pub(crate) rows: Vec<Row>,
     pub(crate) bins: Vec<Bin>,
@@ -128,15 +136,22 @@ pub struct Cell {
     pub peak_flops: Option<f64>,
     /// See [`crate::Metric::Peak`].
     pub(crate) peak_bytes: u64,
+    /// Present if some of its figures are estimates.
+    pub(crate) estimate: Option<Box<Estimate>>,
     pub(crate) counter_sums: Range<usize>,
     pub(crate) rows: Range<usize>,
     pub(crate) bins: Range<usize>,
 }
 
+/// See [`Process::label`].
+pub(crate) fn label(pid: u32, rank: Option<u32>) -> String {
+    rank.map_or_else(|| format!("pid {pid}"), |rank| format!("rank {rank}"))
+}
+
 impl Process {
     /// `rank 3`, or `pid 4242` outside a parallel job.
     pub fn label(&self) -> String {
-        self.rank.map_or_else(|| format!("pid {}", self.pid), |rank| format!("rank {rank}"))
+        label(self.pid, self.rank)
     }
 
     /// The time of its last checkpoint, on the profile's clock.
@@ -174,6 +189,20 @@ impl Process {
     pub fn flops(&self, cell: &Cell, count: u64) -> Option<f64> {
         let (flops, all) = (cell.flops?.total, total(self.rows(cell).iter().map(|row| row.count)));
         Some(if count >= all { flops } else { flops * count as f64 / all as f64 })
+    }
+
+    /// The relative error of a cell's time over the whole run, if its figures are estimates. That time is the device's, or
+    /// for a wait the host's.
+    pub fn error(&self, cell: &Cell) -> Option<f64> {
+        let time = |row: &Row| Estimate::time_ns(cell.kind, row);
+        Some(cell.estimate.as_ref()?.error(total(self.rows(cell).iter().map(time))))
+    }
+
+    /// What is in doubt about `gpu_ns` of a cell's GPU time, such as that of a period, if it is an estimate.
+    pub(crate) fn estimate(&self, cell: &Cell, gpu_ns: u64) -> Option<Estimate> {
+        let estimate = cell.estimate.as_ref()?;
+        let all_ns = total(self.rows(cell).iter().map(|row| row.gpu_ns));
+        Some(estimate.of_share(gpu_ns as f32 / all_ns.max(1) as f32))
     }
 
     /// The distribution of the device times of one of its cells, over the whole run.

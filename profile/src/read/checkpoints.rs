@@ -11,9 +11,11 @@ use super::files::open_chunks;
 use crate::model::limits::{MAX_LISTED, TOO_MANY_LISTED};
 
 /// No run lasts 146 years. Times below this can be added without overflow.
-const MAX_TIME_BITS: u32 = 62;
+pub(super) const MAX_TIME_BITS: u32 = 62;
+/// Each long stretch becomes many rows. A period has a few for each of its process's threads and devices.
+const MAX_LONG_STRETCHES: usize = 1 << 14;
 
-/// The two fields of a checkpoint that say who wrote it and how the recording stands. Decoding these skips all rows.
+/// The fields of a checkpoint that say who wrote it and how the recording stands. Decoding these skips all rows.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Heading {
     /// The process that writes the recording, once it has said so.
@@ -22,6 +24,12 @@ pub struct Heading {
     /// The state at the last checkpoint.
     #[prost(message, optional, tag = "2")]
     pub status: Option<format::Status>,
+    /// The width of its time buckets, as a power of two.
+    #[prost(uint32, tag = "9")]
+    pub bucket_shift: u32,
+    /// Its place in a history.
+    #[prost(message, optional, tag = "30")]
+    pub period: Option<format::Period>,
 }
 
 impl Heading {
@@ -29,8 +37,13 @@ impl Heading {
     pub fn of(path: &Path) -> Heading {
         let mut latest = Heading::default();
         let mut chunks = open_chunks(path).ok();
-        while let Some(Heading { process, status }) = chunks.as_mut().and_then(|chunks| chunks.read().ok()?) {
-            latest = Heading { process: process.or(latest.process), status: status.or(latest.status) };
+        while let Some(later) = chunks.as_mut().and_then(|chunks| chunks.read::<Heading>().ok()?) {
+            latest = Heading {
+                process: later.process.or(latest.process),
+                status: later.status.or(latest.status),
+                bucket_shift: later.bucket_shift.max(latest.bucket_shift),
+                period: later.period.or(latest.period),
+            };
         }
         latest
     }
@@ -41,12 +54,13 @@ impl Heading {
     }
 }
 
-/// Says who wrote a recording, without decoding the rest.
-pub(super) fn identify(path: &Path) -> Result<format::Process, ReadError> {
+/// The first heading of a recording that says who wrote it. The rest is not decoded.
+pub(super) fn identify(path: &Path) -> Result<Heading, ReadError> {
     let mut chunks = open_chunks(path)?;
     loop {
-        if let Some(process) = chunks.read::<Heading>()?.ok_or(ReadError::Truncated)?.process {
-            return Ok(process);
+        let heading = chunks.read::<Heading>()?.ok_or(ReadError::Truncated)?;
+        if heading.process.is_some() {
+            return Ok(heading);
         }
     }
 }
@@ -126,7 +140,8 @@ fn is_valid(earlier: &Recording, later: &Recording, depths: &mut Vec<usize>) -> 
         && later.threads.iter().all(|thread| is_name(thread.name))
         && later.devices.iter().all(|device| is_name(device.backend) && is_name(device.name))
         && later.cells.iter().all(|cell| {
-            let ids = is_node(cell.node) && is_thread(cell.thread) && is_name(cell.name);
+            let ids =
+                is_node(cell.node) && is_thread(cell.thread) && is_name(cell.name) && is_name(cell.group);
             ids && cell.device.is_none_or(is_device) && Kind::try_from(cell.kind).is_ok()
         })
         && later.rows.iter().all(|row| is_cell(row.cell) && is_bucket(row.bucket))
@@ -140,6 +155,12 @@ fn is_valid(earlier: &Recording, later: &Recording, depths: &mut Vec<usize>) -> 
             .all(|sum| is_cell(sum.cell) && is_counter(sum.counter) && sum.amount.is_finite())
         && later.flop_sums.iter().all(|sum| is_cell(sum.cell) && (0.0..=f64::MAX).contains(&sum.flops))
         && later.usage.iter().all(|usage| is_device(usage.device) && is_bucket(usage.bucket))
+        && earlier.long_stretches.len() + later.long_stretches.len() <= MAX_LONG_STRETCHES
+        && later.long_stretches.iter().all(|stretch| {
+            stretch.end_ns >> MAX_TIME_BITS == 0
+                && stretch.row.is_none_or(|row| is_cell(row.cell))
+                && stretch.usage.is_none_or(|usage| is_device(usage.device))
+        })
         && later.levels.iter().all(|level| is_space(level.space) && is_bucket(level.bucket))
         && later.changes.iter().all(|change| is_cell(change.cell) && is_bucket(change.bucket))
         && later.memory.iter().all(|memory| {

@@ -207,6 +207,9 @@ pub(super) fn merge_equal(cells: &mut [Cell], recording: &mut Recording) {
             let sum = cells[first].flops.get_or_insert(Flops { total: 0.0, estimated: false });
             (sum.total, sum.estimated) = (sum.total + more.total, sum.estimated || more.estimated);
         }
+        if let Some(more) = cells[index].estimate.take_if(|_| first != index) {
+            cells[first].estimate.get_or_insert_default().add(&more);
+        }
     }
     let rows = recording.rows.iter_mut().map(|row| &mut row.cell);
     let bins = recording.bins.iter_mut().map(|bin| &mut bin.cell);

@@ -6,23 +6,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use warpath_format::{self as format, FrameKind, Kind, ReadError, Recording};
 
-use super::checkpoints::Checked;
-use super::folder::Listed;
-use super::inputs;
-use super::losses::missing_from;
-use super::openmp::join_workers;
 use super::running::is_running_here;
 use super::symbols::{ModuleId, Symbols, demangle};
-use crate::known::{self, is_openmp, peak_flops};
-use crate::model::limits::{MAX_LABEL_BYTES, MAX_PATH_BYTES, PATH_TOO_LONG, PATHS_TOO_LARGE};
+use crate::known;
+use crate::model::limits::{MAX_PATH_BYTES, PATH_TOO_LONG, PATHS_TOO_LARGE};
 use crate::model::{
-    AttributeTable, Attributes, Catalog, Cell, Counter, Device, FrameId, FrameKey, Missing, MissingKind,
-    NameId, PathId, Process, Thread, ownership, total,
+    AttributeTable, Attributes, Catalog, Cell, FrameId, FrameKey, NameId, PathId, ownership, total,
 };
-use crate::text::{clipped, file_name};
+use crate::text::file_name;
 
 /// Adds recordings to the catalog. It remembers addresses and kernel names, so that the next process is cheap to add.
 pub(super) struct Linker {
@@ -31,7 +25,7 @@ pub(super) struct Linker {
     /// The frames at an address, outermost first.
     native: FxHashMap<(ModuleId, u64), Box<[FrameId]>>,
     demangled: FxHashMap<NameId, NameId>,
-    attributes: AttributeTable,
+    pub attributes: AttributeTable,
     /// Python frames have been seen, so it is settled whether the program is a script or starts in an installed package.
     entered: bool,
     /// The bytes that the paths of all processes so far take when their frames are written out in full.
@@ -79,118 +73,9 @@ impl Linker {
         self.catalog.ownership.entry_package = package;
     }
 
-    /// Fails if the recording is over one of the [`crate::limits`].
-    pub(super) fn link(&mut self, entry: Listed, checked: Checked) -> Result<Process, ReadError> {
-        let Checked { mut recording, bytes, damage } = checked;
-        self.catalog.size.admit(bytes, self.symbols.bytes());
-        let identity = recording.process.take().unwrap_or(entry.identity);
-        let status = recording.status.take().unwrap_or_default();
-        let mut cells = self.cells(&recording, &String::from_utf8_lossy(&identity.directory))?;
-        self.count_spelled(&recording, &cells)?;
-        let ends_in_inputs =
-            |cell: &format::Cell| recording.nodes[cell.node as usize].kind() == FrameKind::Inputs;
-        let is_seen: Vec<_> = recording.cells.iter().map(ends_in_inputs).collect();
-        // This walks each path, so it waits until the paths are known to be within the limits.
-        for cell in &mut cells {
-            cell.attributes = self.attributes.of(&self.catalog, cell.path, cell.kind, cell.name);
-            cell.path = self.catalog.bare(cell.path);
-            if cell.kind.is_device_work()
-                && !cell.attributes.sources.is_empty()
-                && !self.catalog.is_serialised(cell.path)
-            {
-                cell.path = self.catalog.compiled_from(cell.path, &cell.attributes.sources);
-            }
-        }
-        let mut uncounted = None;
-        if is_seen.contains(&true) {
-            uncounted = inputs::extend(&mut cells, &is_seen, &recording, &self.catalog);
-            inputs::merge_equal(&mut cells, &mut recording);
-            find_figures(&mut cells, &recording);
-        }
-        let is_intact = damage.is_none() && !entry.unwritten;
-        let complete = status.complete && is_intact;
-        // A file that merely stops short is what a kill, or a checkpoint under way, leaves.
-        let damage = damage.filter(|damage| !matches!(damage, ReadError::Truncated)).map(|damage| {
-            let file = entry.path.file_name().unwrap_or_default().to_string_lossy();
-            Missing::new(MissingKind::File, format!("Only the start of {file} could be read: {damage}."))
-        });
-        let name = |id| clipped(&text(&recording, id), MAX_LABEL_BYTES).into_owned();
-        let device = |device: &format::Device| Device {
-            backend: name(device.backend),
-            ordinal: device.ordinal,
-            name: name(device.name),
-        };
-        let counter = |counter: &format::Counter| Counter {
-            name: name(counter.name).into(),
-            unit: name(counter.unit).into(),
-            meaning: counter.meaning(),
-            additive: counter.additive,
-        };
-        let uses_openmp =
-            recording.modules.iter().any(|module| is_openmp(&String::from_utf8_lossy(&module.path)));
-        let mut process = Process {
-            index: entry.index,
-            file: entry.path,
-            pid: identity.pid,
-            rank: identity.rank,
-            command: String::from_utf8_lossy(&identity.arguments.join(&b' ')).into_owned(),
-            start_ns: entry.start_ns,
-            start_unix_ns: identity.start_unix_ns,
-            elapsed_ns: status.elapsed_ns,
-            unreported_ns: status.unreported_ns,
-            complete,
-            calls_kept: status.calls_kept && is_intact,
-            window: status.window,
-            running: !complete && is_running_here(&identity),
-            host: clipped(&identity.host, MAX_LABEL_BYTES).into_owned(),
-            accounting: status.accounting,
-            missing: Vec::new(),
-            unwind_check: status.unwind_check,
-            sampled: status.sampled,
-            threads: recording
-                .threads
-                .iter()
-                .map(|thread| Thread { tid: thread.tid, name: name(thread.name) })
-                .collect(),
-            devices: recording.devices.iter().map(device).collect(),
-            counters: recording.counters.iter().map(counter).collect(),
-            counter_sums: recording.counter_sums,
-            cells,
-            bucket_shift: recording.bucket_shift,
-            usage: recording.usage,
-            memory: recording.memory,
-            levels: recording.levels,
-            changes: recording.changes,
-            rows: recording.rows,
-            bins: recording.bins,
-        };
-        set_peaks(&mut process, &self.catalog);
-        process.share_out_peaks();
-        process.missing = missing_from(&process, status);
-        process.missing.extend(damage.into_iter().chain(uncounted));
-        if uses_openmp {
-            let unjoined = join_workers(&mut self.catalog, &mut process);
-            process.missing.extend(unjoined);
-            // The workers' paths have grown.
-            self.catalog.size.check()?;
-            self.count_spelled(&Recording::default(), &process.cells)?;
-        }
-        self.note_unnamed_leads(&process);
-        Ok(process)
-    }
-
-    fn note_unnamed_leads(&mut self, process: &Process) {
-        let work = process.cells.iter().filter(|cell| cell.kind.is_device_work());
-        let leads =
-            work.filter_map(|cell| self.catalog.lead(cell.path).line).map(|id| self.catalog.frame(id));
-        let modules: FxHashSet<_> =
-            leads.filter(|it| it.is_unnamed()).filter_map(|it| it.module.as_deref()).collect();
-        modules.into_iter().for_each(|module| self.symbols.leads_unnamed(module));
-    }
-
     /// Counts each path as often as an output may write it out: once for its cell, and once for each failed allocation at
     /// which it held memory.
-    fn count_spelled(&mut self, recording: &Recording, cells: &[Cell]) -> Result<(), ReadError> {
+    pub(super) fn count_spelled(&mut self, recording: &Recording, cells: &[Cell]) -> Result<(), ReadError> {
         let failures = recording.memory.iter().flat_map(|memory| &memory.failures);
         let holders =
             failures.flat_map(|failure| &failure.holders).map(|holder| &cells[holder.cell as usize]);
@@ -207,7 +92,7 @@ impl Linker {
         recording.modules.iter().map(|module| self.symbols.module_id(module)).collect()
     }
 
-    fn cells(&mut self, recording: &Recording, directory: &str) -> Result<Vec<Cell>, ReadError> {
+    pub(super) fn cells(&mut self, recording: &Recording, directory: &str) -> Result<Vec<Cell>, ReadError> {
         let mut names: Vec<_> = recording
             .names
             .iter()
@@ -237,6 +122,7 @@ impl Linker {
                 flops: None,
                 peak_flops: None,
                 peak_bytes: 0,
+                estimate: None,
                 counter_sums: 0..0,
                 rows: 0..0,
                 bins: 0..0,
@@ -306,21 +192,6 @@ impl Linker {
     }
 }
 
-/// Gives each cell that has FLOPs its device's peak. Inputs are seen for only some launches, but a kernel always takes one type.
-fn set_peaks(process: &mut Process, catalog: &Catalog) {
-    let dtype = |cell: &Cell| {
-        let inputs = cell.attributes.inputs.as_ref().filter(|_| cell.flops.is_some())?;
-        Some((cell.name, inputs.iter().find(|tensor| tensor.dtype.contains("float"))?.dtype.clone()))
-    };
-    let dtypes: FxHashMap<_, _> = process.cells.iter().filter_map(dtype).collect();
-    for cell in process.cells.iter_mut().filter(|cell| cell.flops.is_some()) {
-        let known = cell.device.zip(dtypes.get(&cell.name));
-        cell.peak_flops = known.and_then(|(device, dtype)| {
-            peak_flops(&process.devices[device].name, dtype, catalog.name(cell.name))
-        });
-    }
-}
-
 fn native_frames(catalog: &mut Catalog, symbols: &Symbols, module: ModuleId, address: u64) -> Box<[FrameId]> {
     let path = String::from_utf8_lossy(&symbols.module(module).path);
     let module_name = catalog.intern_name(&path);
@@ -344,12 +215,12 @@ fn native_frames(catalog: &mut Catalog, symbols: &Symbols, module: ModuleId, add
     frames.collect()
 }
 
-fn text(recording: &Recording, name: u32) -> std::borrow::Cow<'_, str> {
+pub(super) fn text(recording: &Recording, name: u32) -> std::borrow::Cow<'_, str> {
     recording.names.get(name as usize).map_or("".into(), |name| String::from_utf8_lossy(name))
 }
 
 /// Tells each cell where its figures lie in the recording's tables, which are sorted by cell.
-fn find_figures(cells: &mut [Cell], recording: &Recording) {
+pub(super) fn find_figures(cells: &mut [Cell], recording: &Recording) {
     let (mut rows, mut bins, mut sums) = (0..0, 0..0, 0..0);
     for (cell, id) in cells.iter_mut().zip(0..) {
         rows = next_run(&recording.rows, rows.end, |row| row.cell == id);

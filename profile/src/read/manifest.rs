@@ -39,6 +39,9 @@ pub struct Manifest {
     /// The ranks that were asked to record, as in `0,4-7`, if not all were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<String>,
+    /// When a run that keeps a history began, since the Unix epoch. The profile's clock counts from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history_unix_ms: Option<u64>,
     /// Whether the run has been seen to end. An older release did not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended: Option<bool>,
@@ -59,8 +62,17 @@ pub enum Coverage {
     Run,
     /// A run that started with recording off.
     Armed,
+    /// A run that recorded in glimpses.
+    Light,
     /// A window into some run.
     Window,
+}
+
+impl Coverage {
+    /// Whether all work since the program's start was recorded or counted.
+    pub(crate) fn is_from_start(self) -> bool {
+        matches!(self, Coverage::Run | Coverage::Light)
+    }
 }
 
 /// What one launcher knows once its program, or its window, has ended.
@@ -116,7 +128,7 @@ impl Manifest {
     /// Notes that the run has ended, and which recordings it left in `dir`.
     pub fn end(&mut self, dir: &Path, ending: Ending) {
         (self.ended, self.ending) = (Some(true), ending);
-        self.recordings = Folder::list(dir).ok().map(|folder| folder.ranks);
+        self.recordings = Folder::list(dir, self.history_unix_ms).ok().map(|folder| folder.ranks);
     }
 }
 

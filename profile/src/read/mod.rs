@@ -3,13 +3,17 @@
 
 mod checkpoints;
 mod error;
+mod estimates;
+mod extent;
 mod files;
 mod folder;
+mod history;
 mod inputs;
 mod link;
 mod losses;
 mod manifest;
 mod openmp;
+mod process;
 mod profile;
 mod reader;
 mod rescue;
@@ -20,7 +24,9 @@ mod timeline;
 
 pub use self::checkpoints::Heading;
 pub use self::error::Error;
+pub use self::extent::Extent;
 pub use self::files::{DRAFT_PREFIX, draft, open_plain};
+pub use self::history::Stretch;
 pub use self::manifest::{Coverage, Ending, Manifest, Roll};
 pub use self::profile::Profile;
 pub use self::reader::{Options, Reader};

@@ -60,7 +60,6 @@ fn entry(catalog: &Catalog, path: PathId) -> Option<Entry> {
         module_is(is_runtime, frame) || frame.kind == FrameKind::Range || frame.is_marker(marker::WORKER)
     };
     let line = frames[..first].iter().rposition(|&id| !starts_a_thread(catalog.frame(id)));
-    let mut outwards = std::iter::successors(Some(path), |&path| Some(catalog.split(path)?.0));
-    let opener = line.and_then(|line| outwards.nth(frames.len() - 1 - line));
+    let opener = line.and_then(|line| catalog.beginnings(path).nth(frames.len() - 1 - line));
     Some(Entry { opener, inside: frames[inside..].to_vec() })
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Error, Options, Reader};
+use super::{Error, Options, Reader, Stretch};
 use crate::model::{Catalog, Filter, Missing, Operation, Process, Selector, no_process, processes_to_choose};
 
 /// A whole profile in memory. For very many processes, fold them with a [`Reader`] instead.
@@ -17,6 +17,8 @@ pub struct Profile {
     pub processes: Vec<Process>,
     /// What it lacks as a whole, such as files and ranks. Each process has its own as well.
     pub missing: Vec<Missing>,
+    /// The part of a history that was read; `None` for any other profile.
+    pub stretch: Option<Stretch>,
 }
 
 impl Profile {
@@ -29,8 +31,9 @@ impl Profile {
     pub fn open_with(dir: &Path, options: &Options) -> Result<Profile, Error> {
         let mut reader = Reader::open(dir, options)?;
         let processes = std::iter::from_fn(|| reader.next_process()).collect();
+        let stretch = reader.stretch();
         let (catalog, missing) = reader.finish()?;
-        Ok(Profile { dir: dir.to_owned(), catalog, processes, missing })
+        Ok(Profile { dir: dir.to_owned(), catalog, processes, missing, stretch })
     }
 
     /// [`Profile::missing`], and also an entry if the filter chooses none of its processes.

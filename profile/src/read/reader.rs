@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use warpath_format::ReadError;
 
 use super::checkpoints::{self, Checked};
-use super::folder::{Folder, Listed};
+use super::folder::{Folder, Listed, symbol_files};
+use super::history::{History, Joined, Stretch};
 use super::link::Linker;
 use super::run::Run;
 use super::symbols::Symbols;
@@ -27,12 +29,14 @@ pub struct Options {
     /// outside site-packages and the system's folders, or else the package that the program starts in. A name that
     /// is a path from the working folder also stands for where that leads, and links are followed in the profile's paths too.
     pub own: Vec<String>,
+    /// Of a history, read only this last stretch of time. [`Reader::retain`] overrides it.
+    pub last: Option<Duration>,
 }
 
 impl Options {
     /// The defaults, with this [`Options::own`].
     pub fn owning(own: Vec<String>) -> Options {
-        Options { own }
+        Options { own, last: None }
     }
 }
 
@@ -41,10 +45,13 @@ pub struct Reader {
     dir: PathBuf,
     run: Run,
     filter: Filter,
+    history: Option<History>,
+    /// What the chosen stretch of a history lacks.
+    of_stretch: Vec<Missing>,
     /// If the filter chooses none of the processes, sentences that list them.
     unmatched: Option<String>,
     unread: VecDeque<Listed>,
-    decoded: VecDeque<(Listed, Checked)>,
+    decoded: VecDeque<(Listed, Checked, Option<Joined>)>,
     linker: Linker,
     unreadable: Vec<Error>,
     unwritten: usize,
@@ -57,24 +64,32 @@ impl Reader {
     /// Lists the recordings in a folder. They may still be growing.
     pub fn open(dir: &Path, options: &Options) -> Result<Reader, Error> {
         let run = Run::read(dir);
-        let Folder { entries, unreadable, symbol_files, unwritten, starting, ranks } = Folder::list(dir)?;
+        let Folder { entries, history, unreadable, unwritten, starting, ranks } =
+            Folder::list(dir, run.manifest().history_unix_ms)?;
         let mut reader = Reader {
             dir: dir.to_owned(),
             run: run.holding(ranks),
             filter: Filter::default(),
+            history,
+            of_stretch: Vec::new(),
             unmatched: None,
             readable: entries.len(),
             unread: entries.into(),
             decoded: VecDeque::new(),
             linker: Linker::new(
                 Catalog::new(Named::new(&options.own, follow_links)),
-                Symbols::load(&symbol_files),
+                Symbols::load(&symbol_files(dir)),
             ),
             unreadable,
             unwritten,
             starting,
         };
         reader.check_any_readable()?;
+        if let Some((history, last)) = reader.history.as_ref().zip(options.last) {
+            let from = history.held.end.saturating_sub(last.as_nanos().try_into().unwrap_or(u64::MAX));
+            reader.filter.from_ns = Some(from.saturating_sub(history.origin));
+        }
+        reader.skip_outside_stretch();
         Ok(reader)
     }
 
@@ -83,12 +98,28 @@ impl Reader {
         self.run.manifest()
     }
 
-    /// Skips the processes that a filter does not choose.
+    /// The part of a history that is read; `None` for any other profile.
+    pub fn stretch(&self) -> Option<Stretch> {
+        self.history.as_ref().map(|history| history.stretch(&self.filter))
+    }
+
+    /// Skips the processes that a filter does not choose and, in a history, the periods too.
     pub fn retain(&mut self, filter: &Filter) {
         let identity = |entry: &Listed| (entry.identity.pid, entry.identity.rank);
         self.unmatched = processes_to_choose(filter, self.unread.iter().map(identity));
         self.unread.retain(|entry| filter.has_process(entry.identity.pid, entry.identity.rank));
         self.filter = filter.clone();
+        self.skip_outside_stretch();
+    }
+
+    fn skip_outside_stretch(&mut self) {
+        let Some(history) = self.history.as_ref().filter(|_| !self.unread.is_empty()) else { return };
+        let cut = history.cut(&self.filter);
+        for entry in self.unread.iter().filter(|entry| !entry.chain.iter().all(|chain| chain.touches(&cut))) {
+            self.of_stretch.extend(entry.lost(&cut));
+        }
+        self.unread.retain(|entry| entry.chain.iter().all(|chain| chain.touches(&cut)));
+        self.of_stretch.extend(self.unread.is_empty().then(|| history.vacant(&self.filter)));
     }
 
     /// Fails if the profile has processes, and [`Reader::retain`] kept none.
@@ -113,10 +144,21 @@ impl Reader {
             while self.decoded.is_empty() && !self.unread.is_empty() {
                 self.decode_batch();
             }
-            let (entry, checked) = self.decoded.pop_front()?;
+            let (entry, checked, joined) = self.decoded.pop_front()?;
             let path = entry.path.clone();
-            match self.linker.link(entry, checked) {
-                Ok(process) => return Some(process),
+            match self.linker.link(entry, checked, joined) {
+                Ok(mut process) => {
+                    // Idle time is stored a second later than work, and that second may be all of a history's stretch.
+                    let Manifest { coverage, duration_ms, .. } = self.manifest();
+                    if process.cut.is_some()
+                        && !process.complete
+                        && coverage.is_from_start()
+                        && duration_ms.is_none()
+                    {
+                        process.count_open_gaps();
+                    }
+                    return Some(process);
+                }
                 Err(cause) => self.leave_out(path, cause),
             }
         }
@@ -141,6 +183,11 @@ impl Reader {
     pub fn finish(mut self) -> Result<(Catalog, Vec<Missing>), Error> {
         self.check_any_readable()?;
         let mut missing = self.run.missing(&self.filter);
+        if let Some(history) = &self.history {
+            let is_past = history.is_past(&self.filter);
+            missing.retain(|it| !(is_past && matches!(it.kind, MissingKind::Running | MissingKind::Failed)));
+            missing.extend(history.gone(&self.filter).into_iter().chain(self.of_stretch));
+        }
         missing.extend(self.unmatched.map(no_process));
         missing.extend(Missing::counted(
             MissingKind::File,
@@ -192,14 +239,24 @@ impl Reader {
         });
         let count = fitting.count();
         let batch: Vec<_> = self.unread.drain(..count).collect();
-        let loaded: Vec<_> = batch.par_iter().map(|entry| checkpoints::load(&entry.path)).collect();
+        let (dir, history, filter) = (&self.dir, self.history.as_ref(), &self.filter);
+        let load = |entry: &Listed| match entry.chain.as_ref().zip(history) {
+            Some((chain, history)) => {
+                chain.join(dir, history, filter).map(|(checked, it)| (checked, Some(it)))
+            }
+            None => checkpoints::load(&entry.path).map(|checked| (checked, None)),
+        };
+        let loaded: Vec<_> = batch.par_iter().map(load).collect();
+        if let Some(cut) = history.map(|history| history.cut(filter)) {
+            self.of_stretch.extend(batch.iter().flat_map(|entry| entry.lost(&cut)));
+        }
         for (entry, loaded) in batch.into_iter().zip(loaded) {
             match loaded {
-                Ok(checked) => self.decoded.push_back((entry, checked)),
+                Ok((checked, joined)) => self.decoded.push_back((entry, checked, joined)),
                 Err(cause) => self.leave_out(entry.path, cause),
             }
         }
-        self.linker.prepare(self.decoded.iter().map(|(_, checked)| &checked.recording));
+        self.linker.prepare(self.decoded.iter().map(|(_, checked, _)| &checked.recording));
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use warpath_format::{RUN_FILE, writer_of};
 use warpath_protocol::job::Ranks;
 
-use super::{Coverage, Ending, Manifest, Roll};
+use super::{Ending, Manifest, Roll};
 use crate::model::{Filter, Missing, MissingKind};
 use crate::text::{count, counted, list, named_ranks};
 
@@ -94,8 +94,9 @@ impl Run {
             Some(false) if started.is_empty() => String::new(),
             _ => return None,
         };
-        let sentence =
-            format!("The run was not seen to end{place}: it goes on, or warpath itself was killed.");
+        let sentence = format!(
+            "The run was not seen to end{place}: it goes on, or warpath was killed or could not write to the disk."
+        );
         Some(Missing::new(MissingKind::Running, sentence).with_count(number(&ranks)))
     }
 
@@ -161,7 +162,7 @@ impl Run {
 
     fn left_out_on_request(&self, started: &BTreeSet<u32>) -> Vec<Missing> {
         let Manifest { coverage, duration_ms, ranks, ended, .. } = &self.manifest;
-        let window = (*coverage != Coverage::Run || duration_ms.is_some()).then(|| {
+        let window = (!coverage.is_from_start() || duration_ms.is_some()).then(|| {
             Missing::new(MissingKind::Window, "Recording was on for only a part of the run.").as_requested()
         });
         let ranks = ranks.as_ref().map(|ranks| {

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
-use warpath_format::{ReadError, Reading, Space, Span, Spans, TIMELINE_EXTENSION};
+use warpath_format::{ReadError, Reading, Space, Span, Spans};
 
 use super::Error;
 use super::files::{Chunks, open_chunks};
@@ -35,7 +36,11 @@ pub enum Event<'a> {
 /// A process's timeline, read a chunk at a time, in the order in which entries were reported.
 pub struct Timeline<'a> {
     process: &'a Process,
+    /// The files that are still to come. A history has one for each period in which something happened.
+    files: std::slice::Iter<'a, (PathBuf, u64)>,
     chunks: Option<Chunks>,
+    /// The time on the profile's clock that the open file counts from.
+    zero_ns: u64,
     ready: VecDeque<Event<'a>>,
     skipped: u64,
     damage: Option<ReadError>,
@@ -44,14 +49,10 @@ pub struct Timeline<'a> {
 impl Process {
     /// Opens its timeline; `None` if it was recorded without one.
     pub fn timeline(&self) -> Result<Option<Timeline<'_>>, Error> {
-        let path = self.file.with_extension(TIMELINE_EXTENSION);
-        let (chunks, damage) = match open_chunks(&path) {
-            Ok(chunks) => (Some(chunks), None),
-            Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(ReadError::Truncated) => (None, Some(ReadError::Truncated)),
-            Err(cause) => return Err(Error::File { path, cause }),
-        };
-        Ok(Some(Timeline { process: self, chunks, ready: VecDeque::new(), skipped: 0, damage }))
+        let (ready, files) = (VecDeque::new(), self.timelines.iter());
+        let mut timeline =
+            Timeline { process: self, files, chunks: None, zero_ns: 0, ready, skipped: 0, damage: None };
+        Ok(timeline.open_next()?.then_some(timeline))
     }
 }
 
@@ -69,14 +70,28 @@ impl Timeline<'_> {
         }
     }
 
+    /// Goes on to the next file that exists, and says whether there was one.
+    fn open_next(&mut self) -> Result<bool, Error> {
+        for (path, zero_ns) in self.files.by_ref() {
+            match open_chunks(path) {
+                Ok(chunks) => (self.chunks, self.zero_ns) = (Some(chunks), *zero_ns),
+                Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => continue,
+                Err(ReadError::Truncated) => self.damage = Some(ReadError::Truncated),
+                Err(cause) => return Err(Error::File { path: path.clone(), cause }),
+            }
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
     fn take_in(&mut self, spans: &Spans) {
-        let offset = self.process.start_ns;
+        let (offset, cut) = (self.zero_ns, self.process.cut.as_ref());
         for span in spans.iter() {
             let start_ns = span.start_ns.saturating_add(offset);
             let duration_ns = span.duration_ns.min(u64::MAX - start_ns);
             match self.process.cells.get(span.cell as usize) {
                 Some(cell) => self.ready.push_back(Event::Span(Span { start_ns, duration_ns, ..span }, cell)),
-                None => self.skipped += 1,
+                None => self.skipped += u64::from(cut.is_none_or(|cut| cut.contains(&start_ns))),
             }
         }
         for reading in spans.readings.iter().filter(|reading| Space::try_from(reading.space).is_ok()) {
@@ -103,9 +118,14 @@ impl<'a> Iterator for Timeline<'a> {
 
     fn next(&mut self) -> Option<Event<'a>> {
         while self.ready.is_empty() {
-            match self.chunks.as_mut()?.read::<Spans>() {
-                Ok(Some(spans)) => self.take_in(&spans),
-                end => (self.chunks, self.damage) = (None, end.err()),
+            match self.chunks.as_mut().map(Chunks::read::<Spans>) {
+                Some(Ok(Some(spans))) => self.take_in(&spans),
+                Some(end) => (self.chunks, self.damage) = (None, end.err().or(self.damage.take())),
+                None => match self.open_next() {
+                    Ok(false) => return None,
+                    Err(Error::File { cause, .. }) => self.damage = Some(cause),
+                    _ => {}
+                },
             }
         }
         self.ready.pop_front()

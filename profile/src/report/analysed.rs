@@ -2,13 +2,16 @@
 
 use crate::analysis::{Analyser, Analysis, Query};
 use crate::model::{Catalog, Process};
-use crate::read::{Coverage, Error, Reader};
+use crate::read::{Coverage, Error, Reader, Stretch};
 
 /// An analysed profile.
 pub struct Report {
     pub(super) catalog: Catalog,
     pub(super) analysis: Analysis,
     pub(super) coverage: Coverage,
+    /// Some process is from a light run, whatever the coverage.
+    pub(super) is_light: bool,
+    pub(super) stretch: Option<Stretch>,
     /// How many rows each table shows, if not its own default.
     pub top: Option<usize>,
 }
@@ -27,13 +30,22 @@ impl Report {
         mut visit: impl FnMut(&Catalog, &Process) -> Result<(), E>,
     ) -> Result<Report, E> {
         let mut analyser = Analyser::new(query, reader.remaining());
+        let mut is_light = false;
         reader.visit(progress, |catalog, process| {
+            is_light |= process.is_light;
             analyser.add(catalog, process);
             visit(catalog, process)
         })?;
-        let coverage = reader.manifest().coverage;
+        let (coverage, stretch) = (reader.manifest().coverage, reader.stretch());
         let (catalog, missing) = reader.finish()?;
-        Ok(Report { analysis: analyser.finish(&catalog, missing), catalog, coverage, top: None })
+        Ok(Report {
+            analysis: analyser.finish(&catalog, missing),
+            catalog,
+            coverage,
+            is_light,
+            stretch,
+            top: None,
+        })
     }
 }
 

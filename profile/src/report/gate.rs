@@ -17,12 +17,12 @@ impl Report {
             .missing
             .why_not_whole(&[Figure::Memory])
             .map(|why| format!("the profile is incomplete. {why}"));
-        // The tensors of a framework that shows them are absent only from a profile that is too old to have any.
+        // But for a light run, the tensors of a framework that shows them are absent only from a profile that is too old to have any.
         let pools = self.analysis.device_memory.iter().flat_map(|memory| self.analysis.unseen_pools(memory));
-        let pools =
-            pools.filter(|framework| !framework.shows_tensors).map(|Framework { name, pool_off, .. }| {
-                format!("none can be seen inside {name}'s pool. To turn that off, {pool_off}.")
-            });
+        let pools = pools.filter_map(|Framework { name, pool_off, shows_tensors, .. }| match shows_tensors {
+            false => Some(format!("none can be seen inside {name}'s pool. To turn that off, {pool_off}.")),
+            true => self.is_light.then(|| format!("--light does not look inside {name}'s pool.")),
+        });
         let doubts = doubt
             .into_iter()
             .chain(pools)

@@ -4,10 +4,14 @@ use crate::known::Framework;
 use crate::text::bytes;
 
 /// For a framework whose pool's blocks were not recorded.
-pub(super) fn unseen_pool(Framework { name, pool_off, .. }: &Framework) -> String {
+pub(super) fn unseen_pool(Framework { name, pool_off, shows_tensors, .. }: &Framework) -> String {
+    let remedy = match shows_tensors {
+        true => "record the program in full, with this release".to_owned(),
+        false => format!("turn the pool off: {pool_off}"),
+    };
     format!(
         "The size of {name}'s pool is what it took from the driver, used or not. This profile does not show who holds that \
-         memory, or whether any leaks. To see each block, turn the pool off: {pool_off}."
+         memory, or whether any leaks. To see each block, {remedy}."
     )
 }
 

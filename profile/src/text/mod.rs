@@ -1,9 +1,12 @@
 //! Text for people: names made safe and short, and quantities with units.
 
+mod clock;
 mod names;
 
 use std::borrow::Cow;
 
+pub(crate) use self::clock::zone_offset_seconds;
+pub use self::clock::{clock_time, clock_times};
 pub use self::names::{short_kernel_name, short_name};
 
 /// Escapes whatever could move a terminal's cursor, change its state or reorder the text around it.
@@ -106,6 +109,11 @@ pub fn percent(part: u64, whole: u64) -> String {
         share if part < whole && share >= 99.5 => ">99%".to_owned(),
         share => format!("{share:.0}%"),
     }
+}
+
+/// A relative error, rounded up, as in `±2%`. That of a mere guess is `±?`.
+pub(crate) fn plus_or_minus(error: f64) -> String {
+    if error >= 1.0 { "±?".to_owned() } else { format!("±{}%", (100.0 * error).ceil().max(1.0)) }
 }
 
 fn scaled(value: f64, unit: &str) -> String {

@@ -46,8 +46,10 @@ fn shorten(name: &str, stand_in: fn(&str) -> &str) -> Cow<'_, str> {
     let mut rest = plain.as_str();
     let mut templated = false;
     while let Some(c) = rest.chars().next() {
+        let is_operator = (short.strip_suffix("operator"))
+            .is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
         let taken = match c {
-            _ if short.ends_with("operator") => operator_length(rest),
+            _ if is_operator => operator_length(rest),
             '<' | '(' | '{' => match group_length(rest) {
                 Some(length) => length,
                 None => return Cow::Borrowed(name),
@@ -58,7 +60,7 @@ fn shorten(name: &str, stand_in: fn(&str) -> &str) -> Cow<'_, str> {
         let attached = !short.is_empty() && !short.ends_with([' ', ':']);
         rest = after;
         match c {
-            _ if short.ends_with("operator") => short.push_str(piece),
+            _ if is_operator => short.push_str(piece),
             '(' if attached => rest = rest.strip_prefix(" const").unwrap_or(rest),
             '<' if attached => {
                 templated = true;

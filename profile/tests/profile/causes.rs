@@ -111,15 +111,22 @@ fn only_the_interpreters_own_wait_on_a_condition_is_the_gil() {
         Kind::HostSample,
         4 * MS,
     );
-    let both = with(waiting, &["serve.py:9 rank_words"], Kind::HostSample, 450 * US);
-    assert_eq!(found([both.clone()]), ["gil at serve.py:13 chat"]);
-    assert!(evidence(both).ends_with("holding it is serve.py:9 rank_words."));
+    for held_us in [50, 900] {
+        let both = with(waiting.clone(), &["serve.py:9 rank_words"], Kind::HostSample, held_us * US);
+        assert_eq!(found([both.clone()]), ["gil at serve.py:9 rank_words"]);
+        assert!(evidence(both).ends_with("holding it, and serve.py:13 chat waited longest."));
+    }
+    // The thread that holds it never launches, so only the launching line is seen running.
+    let mut unseen = with(waiting, &["serve.py:13 chat"], Kind::HostSample, 450 * US);
+    unseen.recording.cells[0].node = unseen.path(&["serve.py:13 chat"]);
+    assert_eq!(found([unseen.clone()]), ["gil at serve.py:13 chat"]);
+    assert!(evidence(unseen).ends_with("so look at the others."));
     let in_library = sampled_at(&[MAIN, PYTHON, "libpool.so!join", "libc.so.6!pthread_cond_timedwait"]);
     assert_eq!(found([in_library]), ["starved at train.py:9 main"]);
 }
 
 #[test]
-fn a_checkpoint_at_the_end_is_neither_the_loop_nor_a_wait_in_one() {
+fn a_checkpoint_is_neither_the_loop_nor_a_wait_in_one_and_counts_only_if_the_loop_goes_on() {
     let mut run = sampled_at(&["train.py:4 load"]);
     let save = ["train.py:12 main", "/v/site-packages/torch/serialization.py:900 save"];
     for (line, first) in [(1, 0), (2, 1)] {
@@ -130,6 +137,8 @@ fn a_checkpoint_at_the_end_is_neither_the_loop_nor_a_wait_in_one() {
         }
     }
     (0..40).for_each(|index| run.run(2 + index as u32 % 2, (506 + 5 * index) * MS, MS));
+    assert_eq!(found([run.clone()]), ["starved at train.py:4 load"]);
+    (0..10).for_each(|step| run.run(0, (705 + 10 * step) * MS, 5 * MS));
     assert_eq!(found([run]), ["starved at train.py:4 load", "checkpoint at train.py:12 main"]);
 }
 
@@ -144,7 +153,7 @@ fn a_rank_that_others_wait_for_in_gloo_is_named() {
         ["libtorch_cpu.so!gloo::transport::tcp::UnboundBuffer::waitRecv()", "libc.so.6!pthread_cond_wait"];
     let job = [rank(0, &gloo), rank(1, &["train.py:6 load"])];
     assert_eq!(analyse(job.clone()).findings[0].title, "Rank 1 is the straggler, late on the host");
-    assert_eq!(found(job)[0], "collective at train.py:6 load");
+    assert_eq!(found(job), ["collective at train.py:6 load"]);
     assert_eq!(found([rank(0, &[MAIN, "libmpi.so!MPI_Allreduce"])]), ["collective at train.py:9 main"]);
 }
 
@@ -188,6 +197,12 @@ fn the_cost_of_tracing_is_taken_out_of_the_stake_of_tiny_kernels() {
     };
     assert_eq!(judged(launching(10)), (None, 54, Some(25)));
     assert_eq!(judged(launching(5)), (Some(Cause::Profiler), 25, Some(25)));
+    for (period_us, tracing_ms) in [(8, 25), (16, 39), (50, 70)] {
+        let mut from_python = launching(period_us);
+        from_python.recording.cells[0].node = from_python.path(&["app.py:3 main"]);
+        let (cause, _, estimated) = judged(from_python);
+        assert_eq!((cause, estimated), (None, Some(tracing_ms)));
+    }
     let mut unmeasured = launching(5);
     unmeasured.recording.devices[0].backend = unmeasured.name("hip");
     assert_eq!(judged(unmeasured), (None, 30, None));

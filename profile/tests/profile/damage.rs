@@ -71,6 +71,13 @@ fn damage_at_any_offset_leaves_exactly_the_checkpoints_before_it() {
 }
 
 #[test]
+fn a_cell_on_the_empty_path_needs_no_table_of_nodes() {
+    let mut run = one_launch();
+    (run.recording.cells[0].node, run.recording.nodes) = (0, Vec::new());
+    assert_eq!(launches(&read(tempfile::tempdir().unwrap().path(), &run.encode()).unwrap()), 1);
+}
+
+#[test]
 fn an_empty_recording_is_no_fault_while_its_process_runs() {
     let dir = tempfile::tempdir().unwrap();
     let file = |pid: u32| dir.path().join(format!("some-host-{pid}-1f.recording"));

@@ -1,14 +1,14 @@
 //! Each finding fires on its planted fault, and stays quiet on the repaired program.
 
 use warpath_profile::Kind;
-use warpath_profile::format::{Holder, Memory, Omission, OmissionKind, Row};
+use warpath_profile::format::{Holder, Memory, Omission, OmissionKind, Row, Shape};
 use warpath_profile::testing::Recorder;
 
 use crate::{MS, US, analyse};
 
 const NONE: [&str; 0] = [];
 
-fn found(run: Recorder) -> Vec<String> {
+pub(crate) fn found(run: Recorder) -> Vec<String> {
     analyse([run])
         .findings
         .iter()
@@ -30,6 +30,40 @@ pub(crate) fn with(mut run: Recorder, frames: &[&str], kind: Kind, duration_ns: 
     let cell = run.cell(frames, kind, "call");
     (0..50).for_each(|index| run.run(cell, index * 10 * MS, duration_ns));
     run
+}
+
+#[test]
+fn a_long_kernel_with_few_blocks_is_narrow_unless_others_run_beside_it() {
+    let kernels = |device: &str, blocks, period_us, duration_us| {
+        let mut run = looping(Kind::Kernel, 500, period_us * US, duration_us * US);
+        run.recording.devices[0].name = run.name(device);
+        run.recording.cells[0].shape =
+            Some(Shape { grid_x: blocks, grid_y: 2, grid_z: 1, ..Shape::default() });
+        found(run)
+    };
+    assert_eq!(kernels("NVIDIA H200", 16, 1000, 1000), ["narrow_kernel at app.c:10 main"]);
+    assert_eq!(kernels("NVIDIA H200", 17, 1000, 1000), NONE);
+    assert_eq!(kernels("NVIDIA T4", 16, 1000, 1000), NONE);
+    assert_eq!(kernels("Unknown GPU", 1, 1000, 1000), NONE);
+    assert_eq!(kernels("NVIDIA H200", 1, 40, 40), NONE);
+    assert_eq!(kernels("NVIDIA H200", 1, 250, 1000), NONE);
+}
+
+#[test]
+fn large_copies_are_heavy_unless_kernels_run_beside_them() {
+    let with_kernels = |start_us, duration_us| {
+        let mut run = Recorder::new(1);
+        let copy = run.cell(&["app.c:10 main"], Kind::CopyToDevice, "upload");
+        let kernel = run.cell(&["app.c:11 main"], Kind::Kernel, "work");
+        for step in (0..200).map(|step| step * 5 * MS) {
+            run.run(copy, step, 4 * MS);
+            run.add(copy, step, Row { bytes: 200 << 20, ..Row::default() });
+            run.run(kernel, step + start_us * US, duration_us * US);
+        }
+        found(run)
+    };
+    assert_eq!(with_kernels(4000, 1000), ["heavy_copies at app.c:10 main"]);
+    assert_eq!(with_kernels(500, 4500), NONE);
 }
 
 #[test]

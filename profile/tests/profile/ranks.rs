@@ -12,6 +12,8 @@ enum Meeting {
     Mpi,
     /// In MPI, where the samples of every other rank are missed.
     Patchy,
+    /// In MPI, where the samples of all ranks but one are missed.
+    Glimpsed,
     /// In a call in which the host is not sampled.
     Unseen,
 }
@@ -38,7 +40,11 @@ fn job(meeting: Meeting, late_host_ms: u64, late_device_ms: u64) -> Analysis {
             run.run(solve, start + host, device);
             if meeting != Meeting::Unseen {
                 run.run(prepare, start, host);
-                let seen = meeting != Meeting::Patchy || rank % 2 == 1;
+                let seen = match meeting {
+                    Meeting::Patchy => rank % 2 == 1,
+                    Meeting::Glimpsed => rank == 1,
+                    _ => true,
+                };
                 run.run(meet, start + host + device, u64::from(seen) * (step - host - device));
             }
         }
@@ -61,9 +67,11 @@ fn the_straggler_is_the_rank_that_waits_least() {
 }
 
 #[test]
-fn a_slow_device_stands_out_where_no_waiting_is_seen() {
-    assert_eq!(straggler(&job(Meeting::Unseen, 0, 4)), Some((5, Lateness::Device)));
-    assert_eq!(straggler(&job(Meeting::Unseen, 0, 0)), None);
+fn a_slow_device_stands_out_where_little_or_no_waiting_is_seen() {
+    for meeting in [Meeting::Glimpsed, Meeting::Unseen] {
+        assert_eq!(straggler(&job(meeting, 0, 4)), Some((5, Lateness::Device)), "{meeting:?}");
+        assert_eq!(straggler(&job(meeting, 0, 0)), None, "{meeting:?}");
+    }
 }
 
 /// What a rank does in each of its 10 steps, in tenths of a millisecond, and so in milliseconds over the run.

@@ -18,6 +18,7 @@ fn long_cpp_names_keep_what_tells_them_apart() {
         ("Solver::step(int) const", "Solver::step"),
         ("main::{lambda(int)#1}::operator()(int) const", "main::{lambda}::operator()"),
         ("operator<<(std::ostream&, Grid const&)", "operator<<"),
+        ("laplace_operator(thrust::complex<float>*, int)", "laplace_operator"),
         ("operator new(unsigned long)", "operator new"),
         ("<app::Grid as core::ops::Drop>::drop", "<app::Grid as core::ops::Drop>::drop"),
         ("app::main::{{closure}}", "app::main::{{closure}}"),

@@ -31,8 +31,8 @@ impl Contents {
     }
 
     /// The checkpoint that finishes `recording`, if it needs one. `ending` says how the process ended if that was without
-    /// warning, as in "was killed by SIGSEGV".
-    pub fn finish(&self, recording: &Recording, ending: &str) -> Option<Recording> {
+    /// warning, as in "was killed by SIGSEGV". The journal of a light run lacks the calls that were only counted.
+    pub fn finish(&self, recording: &Recording, ending: &str, is_light: bool) -> Option<Recording> {
         let mut status = recording.status.clone().unwrap_or_default();
         if !self.adds_to(&status) {
             return None;
@@ -82,12 +82,15 @@ impl Contents {
         (counts.unfinished, counts.lost) = (0, counts.submitted - accounted);
         let what = format!("Calls that have no times, and may not all have run, because {cause}");
         status.omissions.extend(Omission::counted(OmissionKind::Times, &what, untimed));
-        if !status.complete && (is_behind || timed != 0) {
+        if !status.complete && (is_behind || timed != 0 || is_light) {
             let seconds = (status.elapsed_ns - saved_ns).max(10_000_000) as f64 / 1e9;
-            let sentence = format!(
-                "The process {ending}. Of about its last {seconds:.2} s, only the operations were kept: not the waits, \
-                 ranges, allocations, idle time or timeline."
-            );
+            let sentence = match is_light {
+                true => format!("The process {ending}. Most of about its last {seconds:.2} s is lost."),
+                false => format!(
+                    "The process {ending}. Of about its last {seconds:.2} s, only the operations were kept: not the waits, \
+                     ranges, allocations, idle time or timeline."
+                ),
+            };
             status.omissions.push(Omission::new(OmissionKind::CutShort, sentence));
         }
         status.calls_kept = !status.complete && self.hindrance != Some(Hindrance::SlowDriver);
@@ -108,7 +111,9 @@ struct Addition<'a> {
 impl<'a> Addition<'a> {
     fn to(recording: &'a Recording, journal: &'a Contents, elapsed_ns: u64) -> Option<Self> {
         let mut tables = Tables::resume(recording)?;
-        tables.fresh.bucket_shift = bucket_shift_for(elapsed_ns);
+        // A period of a history keeps its own buckets, however long the run has lasted.
+        let span_ns = if recording.period.is_some() { 0 } else { elapsed_ns };
+        tables.fresh.bucket_shift = recording.bucket_shift.max(bucket_shift_for(span_ns));
         Some(Addition {
             recording,
             journal,

@@ -67,7 +67,7 @@ pub struct Slot {
     /// The path.
     #[prost(uint32, tag = "2")]
     pub node: u32,
-    /// In a backward pass, the path that waits: its lane in the upper half, and its node.
+    /// If the call is made for another thread, the path that waits: its lane in the upper half, and its node.
     #[prost(uint64, tag = "3")]
     pub waiting: u64,
     /// Likewise, the path that created this step.

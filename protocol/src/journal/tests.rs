@@ -92,7 +92,7 @@ impl Model {
 
     fn finished(&self) -> Option<Recording> {
         let mut recording = self.saved.clone();
-        recording.merge(Contents::read(&as_file(self.words))?.finish(&self.saved, "was killed")?);
+        recording.merge(Contents::read(&as_file(self.words))?.finish(&self.saved, "was killed", false)?);
         Some(recording)
     }
 }

@@ -89,11 +89,11 @@ def frame(name: str = "frame") -> None:
 
 def start_recording() -> None:
     """Turns recording on for the whole process, as after `warpath run -ds`."""
-    if _runtime and hasattr(_runtime, "warpath_start"):
+    if _runtime:
         _runtime.warpath_start()
 
 
 def stop_recording() -> None:
     """Turns recording off for the whole process."""
-    if _runtime and hasattr(_runtime, "warpath_stop"):
+    if _runtime:
         _runtime.warpath_stop()

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use warpath_gpu::Domain;
 
 use crate::c_strings::bytes_of;
+use crate::locks::fill_first_free;
 
 /// The bits of `fieldMask` that say that a schema has a name, and an id of its own choosing.
 const HAS_NAME: u64 = 1 << 1;
@@ -101,9 +102,7 @@ pub(super) unsafe fn register(domain: Domain, description: &Description) -> u64 
         });
         (if has(HAS_NAME) { bytes_of(description.name) } else { b"" }, fields.collect())
     };
-    let _ = SCHEMAS
-        .iter()
-        .try_fold(Schema { domain, id, name: name.into(), fields }, |schema, slot| slot.set(schema).err());
+    fill_first_free(&SCHEMAS, Schema { domain, id, name: name.into(), fields });
     id
 }
 

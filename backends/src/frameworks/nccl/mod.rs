@@ -14,6 +14,7 @@ use warpath_gpu::{Attribute, Attributes, Domain, Runtime};
 
 use self::group::{Collective, Group};
 use crate::annotations::nvtx::{DomainReader, Payload};
+use crate::locks::{fill_first_free, with_local};
 
 pub(crate) const READER: DomainReader = DomainReader { domain: b"NCCL", needs: |_| true, push, pop };
 
@@ -45,10 +46,6 @@ thread_local! {
     static THREAD: RefCell<Thread> = RefCell::default();
 }
 
-fn with_thread(body: impl FnOnce(&mut Thread) -> Option<()>) {
-    let _ = THREAD.try_with(|thread| body(&mut *thread.try_borrow_mut().ok()?));
-}
-
 fn communicators() -> impl Iterator<Item = &'static Communicator> + Clone {
     COMMUNICATORS.iter().map_while(OnceLock::get)
 }
@@ -60,7 +57,7 @@ fn id_in(domain: Domain, payload: Payload<'_>) -> u64 {
 
 fn push(runtime: &'static Runtime, domain: Domain, name: &[u8], payload: Payload<'_>) -> Option<u32> {
     let depth = runtime.push_range(domain, name);
-    with_thread(|thread| {
+    with_local(&THREAD, |thread| {
         let launched = match name {
             b"ncclGroupStart" | b"ncclGroupEnd" => {
                 thread.depth =
@@ -85,19 +82,19 @@ fn push(runtime: &'static Runtime, domain: Domain, name: &[u8], payload: Payload
                 call
             }
         };
-        runtime.set_attributes(Some(thread.attributes(launched)));
+        runtime.set_inner_attributes(Some(thread.attributes(launched)));
         Some(())
     });
     depth
 }
 
 fn pop(runtime: &'static Runtime, domain: Domain, payload: Payload<'_>) -> Option<u32> {
-    with_thread(|thread| {
+    with_local(&THREAD, |thread| {
         thread.is_making.then(|| thread.note_communicator(domain, payload))??;
         thread.is_making = false;
         Some(())
     });
-    runtime.set_attributes(None);
+    runtime.set_inner_attributes(None);
     runtime.pop_range(domain)
 }
 
@@ -116,7 +113,7 @@ impl Thread {
             Some(known) => _ = known.devices.fetch_add(if id == 0 { 0 } else { devices }, Ordering::Relaxed),
             None => {
                 let new = Communicator { id, ranks, maker, devices: devices.into() };
-                let _ = COMMUNICATORS.iter().try_fold(new, |new, slot| slot.set(new).err());
+                fill_first_free(&COMMUNICATORS, new);
             }
         }
         Some(())

@@ -7,11 +7,13 @@ use std::cell::Cell;
 use std::mem::transmute;
 use std::sync::OnceLock;
 
-use warpath_callpath::{FunctionName, inspect_variable, patch};
+use warpath_callpath::{FunctionName, inspect_variable};
 use warpath_format::Kind;
 use warpath_gpu::{HostTime, Runtime};
 
-use crate::loader::preload::Dynamic;
+use crate::loader::imports;
+use crate::loader::libraries::Listed;
+use crate::loader::preload::{Dynamic, Import};
 
 const NEW: &[u8] = b"_ZN3c107monitor17WaitCounterHandleC1ESt17basic_string_viewIcSt11char_traitsIcEE";
 const STOP: &[u8] = b"_ZN3c107monitor17WaitCounterHandle4stopERKNS_11SmallVectorIlLj6EEE";
@@ -48,14 +50,13 @@ pub(super) fn find(library: Dynamic) {
     }
 }
 
-pub(super) fn redirect(bindings: Dynamic) {
+/// # Safety
+/// The library has been relocated, and stays loaded meanwhile.
+pub(super) unsafe fn redirect(bindings: Listed<'_>) {
     let hooks = [(NEW, new as New as usize), (STOP, stop as Stop as usize)];
-    bindings.for_each_import(|import| {
-        for &(_, hook) in hooks.iter().filter(|(name, _)| REAL.get().is_some() && import.name.is(name)) {
-            // SAFETY: the slot is that function's entry in a relocated library, and the hook has its type.
-            unsafe { patch::replace(import.slot, hook) };
-        }
-    });
+    let hook = |import: &Import| Some(hooks.iter().find(|(name, _)| import.name.is(name))?.1);
+    // SAFETY: by the contract, and each hook has its function's type.
+    unsafe { imports::redirect(bindings, |import, _| REAL.get().and(hook(import))) };
 }
 
 unsafe extern "C-unwind" fn new(handle: *mut usize, length: usize, key: *const u8) {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::mem::{MaybeUninit, transmute};
 use std::ptr;
 
-use warpath_gpu::{Framework, Mark, OmissionKind, Origin, ProcessLocal, Runtime};
+use warpath_gpu::{Framework, Mark, OmissionKind, Origin, ProcessLocal, Runtime, name};
 
 use super::library::{self, NO_FORWARD_LINES, Torch, Word};
 use super::marks::Marks;
@@ -152,6 +152,7 @@ struct EndOfPass(&'static Runtime);
 impl Drop for EndOfPass {
     fn drop(&mut self) {
         self.0.stage_ended();
+        self.0.beat(name!("backward pass"));
     }
 }
 

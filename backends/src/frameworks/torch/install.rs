@@ -86,7 +86,8 @@ fn redirect(torch: &Torch, library: &Listed<'_>, dynamic: Dynamic) {
         }
     });
     if libraries::is_named(library.path, BINDINGS) {
-        compilations::redirect(dynamic);
+        // SAFETY: `install` visits only relocated libraries, while the loader keeps them.
+        unsafe { compilations::redirect(*library) };
     }
     let [execute, evaluate, next_number] = redirected;
     let is_core = library.base == torch.base;

@@ -23,7 +23,7 @@
 //! | `marks` | keeps the waiting paths and the creators for other threads to find |
 //! | `records` | labels, steps and operators' inputs, from PyTorch's own callbacks |
 //! | `tensors` | follows the blocks that the caching allocator hands out |
-//! | `slot` | the sequence lock that each of those is kept in |
+//! | `slot` | the sequence lock that each mark is kept in |
 
 mod compilations;
 mod compiled;

@@ -11,8 +11,8 @@
 
 use warpath_gpu::Attribute;
 
-/// The most lines that are kept for one instruction.
-const MAX_SOURCES: usize = 16;
+use crate::frameworks::sources::{MAX_SOURCES, Source};
+
 /// Parts of a name that come from JAX's control flow, and name no layer.
 const NO_LAYERS: &str = "while body cond checkpoint remat rematted_computation closed_call custom_jvp_call custom_vjp_call shard_map";
 
@@ -27,29 +27,15 @@ pub(super) fn field<'a>(title: &'a str, key: &str) -> Option<&'a str> {
     Some(&value[..ends.min().unwrap_or(value.len())])
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Frame {
-    file: String,
-    line: u32,
-    function: String,
-}
-
-impl Frame {
-    /// Reads `file:line:column[function] name`, and gives the name too. The column, the function and the name may be absent.
-    fn parse(text: &str) -> Option<(Frame, String)> {
-        let text = text.replace("&lt;", "<").replace("&gt;", ">");
-        let starts_number = |&at: &usize| text[at + 1..].starts_with(|letter: char| letter.is_ascii_digit());
-        let (file, rest) = text.split_at(text.match_indices(':').map(|(at, _)| at).find(starts_number)?);
-        let (numbers, rest) = rest.split_at(rest.find(['[', ' ']).unwrap_or(rest.len()));
-        let (function, name) =
-            rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", rest));
-        let line = numbers.split(':').nth(1)?.parse().ok()?;
-        Some((Frame { file: file.into(), line, function: function.into() }, name.trim().into()))
-    }
-
-    fn is_installed(&self) -> bool {
-        self.file.contains("-packages/")
-    }
+/// Reads `file:line:column[function] name`, and gives the name too. The column, the function and the name may be absent.
+fn parse_frame(text: &str) -> Option<(Source, String)> {
+    let text = text.replace("&lt;", "<").replace("&gt;", ">");
+    let starts_number = |&at: &usize| text[at + 1..].starts_with(|letter: char| letter.is_ascii_digit());
+    let (file, rest) = text.split_at(text.match_indices(':').map(|(at, _)| at).find(starts_number)?);
+    let (numbers, rest) = rest.split_at(rest.find(['[', ' ']).unwrap_or(rest.len()));
+    let (function, name) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", rest));
+    let line = numbers.split(':').nth(1)?.parse().ok()?;
+    Some((Source { file: file.into(), line, function: function.into() }, name.trim().into()))
 }
 
 /// One operation that went into an instruction.
@@ -58,11 +44,11 @@ struct Operation {
     phase: Option<&'static str>,
     primitive: String,
     /// The innermost frame of the user's own, or else the innermost of all.
-    source: Option<Frame>,
+    source: Option<Source>,
 }
 
 impl Operation {
-    fn new(name: &str, stack: &[Frame]) -> Operation {
+    fn new(name: &str, stack: &[Source]) -> Operation {
         let mut scopes = Vec::new();
         let primitive = parts(name).last().filter(|last| !last.ends_with(')')).unwrap_or("");
         add_scopes(&name[..name.len() - primitive.len()], &mut scopes);
@@ -116,15 +102,15 @@ impl Instruction {
     pub(super) fn read([module_title, title]: [&str; 2], [common_stack, stacks]: [&str; 2]) -> Instruction {
         let shared = [field(module_title, "prefix"), field(title, "name")];
         let mut stack: Vec<_> =
-            common_stack.lines().filter_map(Frame::parse).map(|(frame, _)| frame).collect();
-        let operation = |rest: &str, stack: &[Frame]| {
+            common_stack.lines().filter_map(parse_frame).map(|(frame, _)| frame).collect();
+        let operation = |rest: &str, stack: &[Source]| {
             let parts: Vec<_> =
                 shared.into_iter().flatten().chain([rest]).filter(|part| !part.is_empty()).collect();
             Operation::new(&parts.join("/"), stack)
         };
         let frames = stacks.lines().filter_map(|line| {
             let (dashes, frame) = line.split_once(' ')?;
-            Some((dashes.len(), Frame::parse(frame)?))
+            Some((dashes.len(), parse_frame(frame)?))
         });
         let (mut frames, common, mut operations) = (frames.peekable(), stack.len(), Vec::new());
         while let Some((depth, (frame, rest))) = frames.next() {
@@ -169,7 +155,7 @@ impl Instruction {
             let layer = Some(&*main.layer).filter(|layer| !layer.is_empty());
             [operator.map(Attribute::Operator), main.phase.map(Attribute::Phase), layer.map(Attribute::Layer)]
         });
-        let mut sources: Vec<&Frame> = Vec::new();
+        let mut sources: Vec<&Source> = Vec::new();
         for source in self.0.iter().filter_map(|operation| operation.source.as_ref()) {
             sources.extend((!sources.contains(&source)).then_some(source));
         }
@@ -177,15 +163,13 @@ impl Instruction {
             std::cmp::Reverse(weight(&|other| other.source.as_ref() == Some(source)))
         });
         let sources = sources.into_iter().take(MAX_SOURCES);
-        sources
-            .map(|Frame { file, line, function }| Attribute::Source { file, line: *line, function })
-            .chain(named.flatten())
+        sources.map(Source::attribute).chain(named.flatten())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use Attribute::*;
+    use Attribute::{Layer, Operator, Phase};
 
     use super::*;
 
@@ -193,7 +177,7 @@ mod tests {
     const COMMON: &str = "\n/a b/train.py:30:4[&lt;module&gt;]\n";
 
     fn source(line: u32, function: &str) -> Attribute<'_> {
-        Source { file: "/a b/train.py", line, function }
+        Attribute::Source { file: "/a b/train.py", line, function }
     }
 
     #[test]

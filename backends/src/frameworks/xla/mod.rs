@@ -23,7 +23,7 @@ use warpath_gpu::{Attributes, Domain, HostTime, Name, Runtime};
 use self::instruction::{Instruction, field};
 pub(crate) use self::waits::install;
 use crate::annotations::nvtx::{DomainReader, Payload};
-use crate::locks::ProcessMutex;
+use crate::locks::{ProcessMutex, with_local};
 
 /// XLA also registers the text of each instruction, which is long, and is told by its assignments.
 pub(crate) const READER: DomainReader =
@@ -39,7 +39,7 @@ static COMPILATIONS: AtomicUsize = AtomicUsize::new(0);
 #[derive(Clone, Copy)]
 struct Module {
     name: Name,
-    /// The thread that marks its steps. With several devices, it runs on one thread for each.
+    /// The thread that marks its steps. With several devices, it runs on one of XLA's threads for each.
     marker: &'static AtomicUsize,
     title: &'static [u8],
     /// The frames that all of its instructions' stacks start with.
@@ -67,21 +67,17 @@ thread_local! {
     static THREAD: RefCell<Thread> = RefCell::default();
 }
 
-fn with_thread<R>(body: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
-    THREAD.try_with(|thread| body(&mut *thread.try_borrow_mut().ok()?)).ok()?
-}
-
 fn push(runtime: &'static Runtime, domain: Domain, title: &[u8], payload: Payload<'_>) -> Option<u32> {
     let kind = title.windows(2).position(|pair| pair == b":#").map(|end| &title[..end]);
-    with_thread(|thread| {
+    with_local(&THREAD, |thread| {
         let range = |name: &[u8], open| {
             runtime.push_range(domain, name);
             open
         };
         let is_compiling = || thread.open.iter().any(|open| matches!(open, Open::Compilation(..)));
+        let is_programs = || runtime.with_python_caller(|_| ()).is_some();
         // The compiler has threads of its own build and run many small functions, to choose among kernels.
-        let is_helper =
-            || COMPILATIONS.load(Ordering::Relaxed) > 0 && runtime.with_python_caller(|_| ()).is_none();
+        let is_helper = || COMPILATIONS.load(Ordering::Relaxed) > 0 && !is_programs();
         let is_trial = || is_helper() && !title.windows(15).any(|part| part == b"hlo_module=jit_");
         let open = match kind {
             Some(b"XlaModule") if is_compiling() || is_trial() => Open::Hidden,
@@ -89,7 +85,8 @@ fn push(runtime: &'static Runtime, domain: Domain, title: &[u8], payload: Payloa
                 let module = thread.module(title, payload.text(domain, "Common source locations"));
                 let id = std::ptr::from_ref(thread) as usize;
                 let earlier = module.marker.compare_exchange(0, id, Ordering::Relaxed, Ordering::Relaxed);
-                if earlier.err().is_none_or(|marker| marker == id) {
+                // A call for one device runs on the program's own thread, and is a step on whichever thread it is made.
+                if earlier.err().is_none_or(|marker| marker == id) || is_programs() {
                     runtime.frame_mark(module.name.text());
                 }
                 waits::note_work();
@@ -118,7 +115,7 @@ fn push(runtime: &'static Runtime, domain: Domain, title: &[u8], payload: Payloa
 }
 
 fn pop(runtime: &'static Runtime, domain: Domain, _: Payload<'_>) -> Option<u32> {
-    with_thread(|thread| {
+    with_local(&THREAD, |thread| {
         match thread.open.pop()? {
             Open::Range | Open::Module(_) => _ = runtime.pop_range(domain),
             Open::Thunk(_) => {

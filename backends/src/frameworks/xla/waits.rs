@@ -7,11 +7,13 @@ use std::cell::Cell;
 use std::mem::transmute;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use warpath_callpath::{Function, patch};
+use warpath_callpath::Function;
 use warpath_format::Kind;
 use warpath_gpu::{HostTime, Runtime};
 
+use crate::loader::imports;
 use crate::loader::libraries::{self, Listed};
+use crate::loader::preload::Import;
 
 /// The library that holds jaxlib's bindings has had these names.
 const BINDINGS: [&str; 3] = ["libjax_common", "_jax", "xla_extension"];
@@ -36,9 +38,9 @@ pub(crate) fn install(_: &'static Runtime) {
     }
     let is_bindings =
         |library: &Listed<'_>| BINDINGS.iter().any(|name| libraries::is_named(library.path, name));
-    let mut found = Vec::new();
-    libraries::for_each_relocated(is_bindings, |library| found.extend(library.dynamic()));
-    let real = |name| libraries::definition(name).filter(|_| !found.is_empty());
+    let mut is_loaded = false;
+    libraries::for_each_relocated(is_bindings, |_| is_loaded = true);
+    let real = |name| libraries::definition(name).filter(|_| is_loaded);
     let Some((real_save, real_restore)) = real(c"PyEval_SaveThread").zip(real(c"PyEval_RestoreThread"))
     else {
         return;
@@ -48,15 +50,9 @@ pub(crate) fn install(_: &'static Runtime) {
     RESTORE.store(real_restore, Ordering::Release);
     let hooks =
         [(&b"PyEval_SaveThread"[..], save as *const ()), (b"PyEval_RestoreThread", restore as *const ())];
-    for dynamic in found {
-        dynamic.for_each_import(|import| {
-            for (_, hook) in hooks.iter().filter(|(name, _)| import.name.is(name)) {
-                // SAFETY: the slot is that function's entry in a relocated library, which Python never unloads, and the hook
-                // has its type.
-                unsafe { patch::replace(import.slot, *hook as usize) };
-            }
-        });
-    }
+    let hook = |import: &Import, _| Some(hooks.iter().find(|(name, _)| import.name.is(name))?.1 as usize);
+    // SAFETY: the library is relocated, Python never unloads it, and each hook has its function's type.
+    libraries::for_each_relocated(is_bindings, |library| unsafe { imports::redirect(library, hook) });
 }
 
 unsafe extern "C" fn save() -> usize {
@@ -69,7 +65,8 @@ unsafe extern "C" fn save() -> usize {
 unsafe extern "C-unwind" fn restore(state: usize) {
     if let Some(start) =
         RELEASED.take().filter(|start| HostTime::now().0.saturating_sub(start.0) >= SHORTEST_NS)
-        && let Some(runtime) = Runtime::made().filter(|runtime| runtime.is_recording())
+        && let Some(runtime) =
+            Runtime::made().filter(|runtime| runtime.is_recording() || runtime.counts_calls())
         && let Some(Some(name)) = runtime.with_python_caller(wait_in)
     {
         runtime.held_up_since(start, Kind::Wait, name);

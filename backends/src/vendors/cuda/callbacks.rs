@@ -12,7 +12,7 @@ use cudarc::cupti::sys::{
     CUpti_ApiCallbackSite, CUpti_CallbackData, CUpti_ModuleResourceData, CUpti_ResourceData,
 };
 use warpath_callpath::uncancellable;
-use warpath_gpu::{Backend, Call, CallKind, HostCall, Kind, OmissionKind, Release, Submission};
+use warpath_gpu::{Backend, Call, CallKind, HostCall, Kind, OmissionKind, Passed, Submission};
 
 use super::calls::{Action, Role, is_device_fault};
 use super::cupti::{
@@ -26,6 +26,7 @@ use super::ticket::Ticket;
 use super::{client, collector, conditional, memory, nodes};
 use crate::c_strings::bytes_of;
 use crate::stopwatch;
+use crate::vendors::allocations::MemoryCall;
 use crate::vendors::arguments::Arguments;
 
 /// This bit is added to the number of a launch that is counted exactly. CUPTI's own records of that launch, of which there
@@ -41,9 +42,11 @@ struct Underway {
     submission: Option<Submission<'static, Ticket>>,
     /// The wait and its correlation id. If CUPTI never shows this call's exit, another call's exit must not end the wait.
     wait: Option<(HostCall, u32)>,
-    release: Option<Release>,
+    memory_call: Option<MemoryCall>,
     /// The call launches a graph with conditional nodes.
     is_conditional: bool,
+    /// The call asks for work, and a light run only counts it.
+    passed: Option<Passed>,
 }
 
 struct Thread {
@@ -53,10 +56,21 @@ struct Thread {
     /// The widened id of the last call that asked for work, which is never 0, and how many calls since have had the
     /// same id.
     last_id: Cell<(u64, u32)>,
+    /// The id of the last call that was only counted.
+    last_passed: Cell<u32>,
+}
+
+impl Thread {
+    fn is_submitting(&self) -> bool {
+        let underway = self.underway.take();
+        let is_submitting = underway.as_ref().is_some_and(|underway| underway.submission.is_some());
+        self.underway.set(underway);
+        is_submitting
+    }
 }
 
 thread_local! {
-    static THREAD: Thread = const { Thread { underway: Cell::new(None), captured: Cell::new(false), last_id: Cell::new((0, 0)) } };
+    static THREAD: Thread = const { Thread { underway: Cell::new(None), captured: Cell::new(false), last_id: Cell::new((0, 0)), last_passed: Cell::new(0) } };
 }
 
 const _: () = assert!(!std::mem::needs_drop::<Thread>());
@@ -143,6 +157,14 @@ unsafe fn on_call(
                 if kind == CallKind::Graph || !session.is_muted() {
                     backend.skip(session.ids.widen(data.correlationId));
                 }
+                if !is_aside
+                    && session.runtime.counts_calls()
+                    && thread.last_passed.replace(data.correlationId) != data.correlationId
+                {
+                    thread.captured.set(false);
+                    // SAFETY: by the contract.
+                    underway.passed = backend.pass(unsafe { describe(action, kind, data) });
+                }
             }
             Role::Work(kind, _) => 'work: {
                 let mut number = session.ids.widen(data.correlationId);
@@ -164,11 +186,13 @@ unsafe fn on_call(
                     backend.skip(number);
                     number |= COUNTED_EXACTLY;
                 }
-                let symbol = if action.work == Kind::Kernel { data.symbolName } else { std::ptr::null() };
-                // SAFETY: at a kernel's launch, the symbol is null or its name.
-                let kernel = unsafe { bytes_of(symbol) };
-                let call = Call::new(action.name, kind).numbered(number).asking_for(action.work, kernel);
+                // SAFETY: by the contract.
+                let call = unsafe { describe(action, kind, data) }.numbered(number);
                 underway.submission = backend.begin(call);
+                // A glimpse may have ended since that was asked above.
+                if underway.submission.is_none() {
+                    underway.passed = backend.pass(call);
+                }
             }
             Role::Decompress if arguments.word(1) == 0 => {}
             Role::Decompress => {
@@ -184,10 +208,10 @@ unsafe fn on_call(
                     backend.skip(number);
                 }
             }
-            Role::Prefetch => session.count_migrations(),
+            Role::Migrations => session.count_migrations(),
             Role::Memory(change) => {
                 thread.captured.set(false);
-                underway.release = memory::before(session, change, arguments);
+                underway.memory_call = Some(MemoryCall::begin(memory::before(session, change, arguments)));
             }
             // Programs leave these calls in, and a run that did not ask for them is recorded whole.
             Role::Switch(on) if session.runtime.started_off() => session.runtime.set_recording(on),
@@ -208,7 +232,7 @@ unsafe fn on_call(
     } else {
         let underway = thread.underway.take();
         let was_entered = underway.is_some();
-        let Underway { submission, wait, release, is_conditional } = underway.unwrap_or_default();
+        let Underway { submission, wait, memory_call, is_conditional, passed } = underway.unwrap_or_default();
         // SAFETY: on exit this points to the call's `CUresult`.
         let result = unsafe { *data.functionReturnValue.cast::<u32>() };
         if is_device_fault(result) {
@@ -233,6 +257,15 @@ unsafe fn on_call(
         if !was_entered {
             return;
         }
+        if let (Role::Work(kind, _), Some(passed)) = (action.role, passed) {
+            // Tracing may have come on while the call was under way.
+            if kind != CallKind::Graph && !session.is_muted() {
+                backend.skip(session.ids.widen(data.correlationId));
+            }
+            if result == SUCCESS && (is_conditional || !thread.captured.get()) {
+                passed.accepted();
+            }
+        }
         if is_conditional && result != SUCCESS {
             conditional::refused((session, backend), data);
         }
@@ -253,10 +286,11 @@ unsafe fn on_call(
         match (action.role, graphs) {
             // A captured call has only made a node, which allocates or frees when its graph is launched.
             (Role::Memory(_), _) if thread.captured.get() => {
-                release.into_iter().for_each(|it| it.finish(false))
+                memory_call.and_then(|call| call.release).into_iter().for_each(|it| it.finish(false))
             }
             (Role::Memory(change), _) => {
-                memory::after(session, change, (action.name, arguments, data), result, release)
+                let call = memory_call.unwrap_or_else(|| MemoryCall::begin(None));
+                memory::after(session, change, (action.name, arguments, data), result, call)
             }
             (Role::Work(CallKind::Graph, _), Some(graphs)) if result == SUCCESS => {
                 // SAFETY: the program does not destroy a graph while it launches it.
@@ -273,6 +307,15 @@ unsafe fn on_call(
             wait.finish();
         }
     }
+}
+
+/// # Safety
+/// The data is that of a call with this action, which asks for work.
+#[inline(always)]
+unsafe fn describe<'a>(action: &Action, kind: CallKind, data: &'a CUpti_CallbackData) -> Call<'a> {
+    let symbol = if action.work == Kind::Kernel { data.symbolName } else { std::ptr::null() };
+    // SAFETY: at a kernel's launch, the symbol is null or its name.
+    Call::new(action.name, kind).asking_for(action.work, unsafe { bytes_of(symbol) })
 }
 
 #[cold]
@@ -326,7 +369,7 @@ unsafe fn on_event(session: &Session, backend: &Backend<Ticket>, event: Id, data
             let Some(cubin) = cubin else { return };
             session.device_launches.module_loaded(cubin);
             if super::managed_variables::are_in(cubin) {
-                session.has_managed_variables.store(true, Ordering::Relaxed);
+                session.met_managed_variables(THREAD.with(Thread::is_submitting));
             }
             inspector.filter(|it| it.samples_instructions()).inspect(|it| it.module_loaded(cubin));
         }

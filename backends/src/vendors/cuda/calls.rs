@@ -43,8 +43,8 @@ pub(super) enum Role {
     Work(CallKind, Sizes),
     /// `(list, its length)`. It asks for device work that has a kind of record of its own.
     Decompress,
-    /// The call moves managed memory, which shows as migrations.
-    Prefetch,
+    /// The call moves managed memory, or finds a variable that lies in it. Migrations may follow.
+    Migrations,
     Memory(Change),
     /// The call turns recording on or off.
     Switch(bool),
@@ -74,7 +74,9 @@ fn action(full_name: &str) -> Option<Action> {
         "cuStreamEndCapture" => (Role::Capture(false), false),
         _ if name.starts_with("cuStreamBeginCapture") => (Role::Capture(true), false),
         "cuMemBatchDecompressAsync" => (Role::Decompress, false),
-        _ if name.starts_with("cuMem") && name.contains("Prefetch") => (Role::Prefetch, false),
+        _ if name.starts_with("cuMem") && name.contains("Prefetch") => (Role::Migrations, false),
+        // A module is loaded only inside its first launch, which would be too late to count what that launch moves.
+        "cuLibraryGetManaged" => (Role::Migrations, false),
         "cuGraphExecUpdate" | "cuGraphExecChildGraphNodeSetParams" => (Role::UpdateGraph, false),
         "cuGraphExecDestroy" => (Role::DestroyGraph, false),
         _ if name.starts_with("cuGraphInstantiate") => (Role::Instantiate, false),

@@ -196,6 +196,8 @@ impl Activities {
 impl Collector for Activities {
     type Ticket = Ticket;
 
+    const DRIVER_LIBRARIES: &[&str] = &["libcuda.", "libcupti"];
+
     fn collect(&mut self, round: Round, sink: &mut Sink<Ticket>) -> Duration {
         let session = self.session;
         if session.stopped.load(Ordering::Acquire) {

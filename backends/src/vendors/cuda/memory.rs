@@ -13,7 +13,7 @@ use super::changes::{Change, Whence};
 use super::cupti::SUCCESS;
 use super::session::Session;
 use crate::locks::ProcessMutex;
-use crate::vendors::allocations::{Mappings, MemoryNode};
+use crate::vendors::allocations::{Mappings, MemoryCall, MemoryNode};
 use crate::vendors::arguments::Arguments;
 
 const OUT_OF_MEMORY: u32 = CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
@@ -60,19 +60,22 @@ pub(super) fn before(session: &Session, change: Change, arguments: Arguments) ->
     None
 }
 
-/// Follows the exit from a call. `release` is what [`before`] gave.
+/// Follows the exit from a call. Its release is what [`before`] gave.
 #[inline(never)]
 pub(super) fn after(
     session: &'static Session,
     change: Change,
     (name, arguments, data): (Name, Arguments, &CUpti_CallbackData),
     result: u32,
-    release: Option<Release>,
+    call: MemoryCall,
 ) {
-    if let Some(release) = release {
+    let took_ns = call.took_ns();
+    if let Some(release) = call.release {
         // The driver calls an address that it never handed out an invalid value.
-        return release
-            .finish(result == SUCCESS || result == INVALID_VALUE && matches!(change, Change::Free(_)));
+        return release.finish_in(
+            took_ns,
+            result == SUCCESS || result == INVALID_VALUE && matches!(change, Change::Free(_)),
+        );
     }
     let (runtime, owner) = (session.runtime, owner(data.context as usize));
     let pool = || pool(session, change.whence(), arguments, data);
@@ -82,7 +85,7 @@ pub(super) fn after(
     if result != SUCCESS {
         return;
     }
-    let allocated = |block, bytes, owner| runtime.allocated(pool(), name, block, bytes, owner);
+    let allocated = |block, bytes, owner| runtime.allocated_in(took_ns, pool(), name, block, bytes, owner);
     match (change, change.bytes(arguments, true)) {
         (Change::Register, _) if arguments.half(4) & CU_MEMHOSTREGISTER_IOMEMORY != 0 => {}
         (Change::Register, Some(bytes)) => allocated(Block::at(arguments.word(0)), bytes, owner),

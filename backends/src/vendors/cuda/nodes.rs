@@ -11,6 +11,7 @@ use warpath_gpu::Backend;
 
 use super::cupti::{Cupti, Id, NODE_CLONED, NODE_CREATED, NODE_ENDING, NODE_UPDATED, SUCCESS};
 use super::ticket::Ticket;
+use crate::locks::with_local;
 
 /// The id that each node had when it was copied, by the node's address.
 type Copies = FxHashMap<usize, u64>;
@@ -18,10 +19,6 @@ type Copies = FxHashMap<usize, u64>;
 thread_local! {
     /// It is there while the thread is instantiating a graph.
     static COPIES: RefCell<Option<Box<Copies>>> = const { RefCell::new(None) };
-}
-
-fn with_copies<R>(body: impl FnOnce(&mut Option<Box<Copies>>) -> Option<R>) -> Option<R> {
-    COPIES.try_with(|copies| body(&mut *copies.try_borrow_mut().ok()?)).ok()?
 }
 
 /// # Safety
@@ -49,13 +46,13 @@ pub(super) unsafe fn on_event(
         NODE_CREATED => backend.captured(id),
         NODE_CLONED => {
             backend.cloned(id, original()?);
-            with_copies(|copies| copies.as_mut()?.insert(node, id));
+            with_local(&COPIES, |copies| copies.as_mut()?.insert(node, id));
         }
         // Here the original is the executable graph's node, which takes on the work of the other.
         NODE_UPDATED => backend.updated(original()?, id),
         NODE_ENDING => {
             backend.destroyed(id);
-            with_copies(|copies| copies.as_mut()?.remove(&node));
+            with_local(&COPIES, |copies| copies.as_mut()?.remove(&node));
         }
         _ => {}
     }
@@ -64,13 +61,13 @@ pub(super) unsafe fn on_event(
 
 #[inline(never)]
 pub(super) fn instantiating() {
-    with_copies(|copies| copies.replace(Box::default()));
+    with_local(&COPIES, |copies| copies.replace(Box::default()));
 }
 
 /// Follows the exit from a call that instantiates a graph.
 #[inline(never)]
 pub(super) fn instantiated(cupti: &Cupti, backend: &Backend<Ticket>, has_succeeded: bool) {
-    let Some(copies) = with_copies(Option::take).filter(|_| has_succeeded) else { return };
+    let Some(copies) = with_local(&COPIES, Option::take).filter(|_| has_succeeded) else { return };
     for (node, earlier) in *copies {
         // SAFETY: the node belongs to the new graph, since the driver has not said that it ends.
         if let Some(id) = unsafe { id_of(cupti, node) }.filter(|&id| id != earlier) {

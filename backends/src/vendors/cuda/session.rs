@@ -182,6 +182,11 @@ impl Session {
             self.watch_work(true);
         }
         let migrations = self.counts_migrations.load(Ordering::Relaxed).then_some(MIGRATION);
+        if migrations.is_some() && !on {
+            // CUPTI throws away the migrations that it has not yet put in a buffer.
+            // SAFETY: it takes a plain number, and records are turned off only outside CUPTI's callbacks.
+            unsafe { (self.cupti.flush)(0) };
+        }
         let decompression = (self.decompresses.get() == Some(&true)).then_some(DECOMPRESSION);
         let changed = KINDS
             .into_iter()
@@ -220,6 +225,15 @@ impl Session {
             self.runtime.omit(OmissionKind::Work, format!("Decompression was not recorded: {cause}."))
         };
         *self.decompresses.get_or_init(|| self.trace_kind(true, DECOMPRESSION).map_err(warn).is_ok())
+    }
+
+    /// Notes that a module with managed variables has been loaded, perhaps for the launch that the thread is making.
+    pub(super) fn met_managed_variables(&self, is_launching: bool) {
+        self.has_managed_variables.store(true, Ordering::Relaxed);
+        if is_launching && !self.has_tried_migrations.load(Ordering::Relaxed) {
+            let sentence = "The migrations of managed variables during their first kernel were not recorded.";
+            self.runtime.omit(OmissionKind::Work, sentence);
+        }
     }
 
     /// Turns on the records of managed memory's migrations, once.

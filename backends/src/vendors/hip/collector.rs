@@ -24,8 +24,12 @@ const ASK_PERIOD: Duration = Duration::from_millis(125);
 /// How long a flush waits for the records of work that has finished, and for those of a stream that cannot be asked.
 const FINISHED_LIMIT: Duration = Duration::from_millis(250);
 const UNKNOWN_LIMIT: Duration = Duration::from_millis(20);
+/// The last flush waits this long for a record that is sure to come, since a busy machine can hold HIP's thread up.
+const LAST_LIMIT: Duration = Duration::from_secs(1);
 /// HIP goes on tracing for this long after recording is turned off, for the sake of calls that were just beginning.
 const AFTERGLOW: Duration = Duration::from_secs(1);
+/// That would be much of a light run's pause.
+const LIGHT_AFTERGLOW: Duration = Duration::from_millis(50);
 /// Past this many unreported calls, the sizes and streams of the older half are forgotten.
 const MAX_PENDING: usize = 1 << 21;
 
@@ -278,7 +282,8 @@ impl Records {
         let (horizon, began) = (self.session.now(), Instant::now());
         self.read(sink);
         let answers = self.ask_streams(horizon);
-        let limit = |stream| match answers.get(&stream) {
+        let limit = |stream, is_graph: bool| match answers.get(&stream) {
+            Some(Some(true)) if is_last && !is_graph => LAST_LIMIT,
             Some(Some(true)) => FINISHED_LIMIT,
             Some(_) if is_last => FINISHED_LIMIT,
             Some(None) => UNKNOWN_LIMIT,
@@ -286,7 +291,9 @@ impl Records {
         };
         while {
             let waited = began.elapsed();
-            self.pending.iter().any(|(&number, call)| number < horizon && waited < limit(call.stream))
+            self.pending
+                .iter()
+                .any(|(&number, call)| number < horizon && waited < limit(call.stream, call.rest.is_some()))
         } {
             std::thread::sleep(Duration::from_micros(200));
             self.read(sink);
@@ -334,6 +341,8 @@ fn on_stream(activity: &mut Activity, stream: Stream) {
 impl Collector for Records {
     type Ticket = Ticket;
 
+    const DRIVER_LIBRARIES: &[&str] = &["libamdhip64"];
+
     fn collect(&mut self, round: Round, sink: &mut Sink<Ticket>) -> Duration {
         let session = self.session;
         IS_COLLECTOR.set(true);
@@ -359,7 +368,8 @@ impl Collector for Records {
         if session.runtime.wants_tracing() {
             self.wanted_at = Some(Instant::now());
         }
-        let glows = self.wanted_at.is_some_and(|at| at.elapsed() < AFTERGLOW);
+        let afterglow = if session.runtime.counts_calls() { LIGHT_AFTERGLOW } else { AFTERGLOW };
+        let glows = self.wanted_at.is_some_and(|at| at.elapsed() < afterglow);
         if glows {
             self.recorded_until = session.now();
         }

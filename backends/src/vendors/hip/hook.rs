@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use warpath_callpath::uncancellable;
-use warpath_gpu::{CallKind, OmissionKind, ProcessLocal, Runtime, Space, name};
+use warpath_gpu::{CallKind, OmissionKind, Passed, ProcessLocal, Runtime, Space, name};
 
 use super::calls::{self, Action, MAX_ID, Role};
 use super::collector::{IS_COLLECTOR, Records};
@@ -133,6 +133,7 @@ impl Hook {
         // Captures and graphs' memory are followed even while recording is off.
         let is_followed = !is_work
             || number != LEFT_OUT
+            || self.runtime.counts_calls()
             || recorder.session.streams.any_captures()
             || recorder.session.has_memory_nodes.load(Ordering::Relaxed);
         // SAFETY: by the contract, and the version has been checked.
@@ -201,16 +202,16 @@ unsafe extern "C" fn on_entry(_: u32, trace: *const Trace) {
     // SAFETY: HIP calls this with the trace of the call that it has just announced.
     let (number, arguments) = unsafe { read(trace) };
     let runtime = recorder.session.runtime;
-    thread.underway.set(runtime.contain(|| {
-        match action.role {
-            Role::Work(request) => Underway {
-                submission: (number != LEFT_OUT)
-                    .then(|| recorder.begin(action.name, request, number, arguments))
-                    .flatten(),
-                ..Underway::default()
-            },
-            _ => recorder.before(action, arguments),
+    thread.underway.set(runtime.contain(|| match action.role {
+        Role::Work(request) => {
+            let submission = (number != LEFT_OUT)
+                .then(|| recorder.begin(action.name, request, number, arguments))
+                .flatten();
+            let passed =
+                submission.is_none().then(|| recorder.pass(action.name, request, arguments)).flatten();
+            Underway { submission, passed, ..Underway::default() }
         }
+        _ => recorder.before(action, arguments),
     }));
     thread.asked.set(0);
 }
@@ -231,7 +232,9 @@ unsafe extern "C" fn on_exit(_: u32, trace: *const Trace) {
             };
             match underway.submission {
                 Some(submission) if thread.asked.get() & commands != 0 => submission.accepted(),
-                None if thread.asked.get() & commands != 0 => {}
+                None if thread.asked.get() & commands != 0 => {
+                    underway.passed.into_iter().for_each(Passed::accepted)
+                }
                 submission => recorder.made_no_command((action.name, request), number, arguments, submission),
             }
             if request.layout == Layout::Graph && recorder.session.has_memory_nodes.load(Ordering::Relaxed) {

@@ -8,7 +8,7 @@ use super::session::{Session, Ticket};
 use super::streams::PER_THREAD;
 use super::work::element_bytes;
 use crate::locks::lock;
-use crate::vendors::allocations::{Mappings, array_elements};
+use crate::vendors::allocations::{Mappings, MemoryCall, array_elements};
 use crate::vendors::arguments::Arguments;
 
 const REGISTER_IO_MEMORY: u32 = 0x04;
@@ -126,12 +126,13 @@ impl Change {
         (session, backend): (&Session, &Backend<Ticket>),
         (name, arguments): (Name, Arguments),
         result: u32,
-        release: Option<Release>,
+        call: MemoryCall,
     ) {
-        let runtime = session.runtime;
-        if let Some(release) = release {
+        let (runtime, took_ns) = (session.runtime, call.took_ns());
+        if let Some(release) = call.release {
             // HIP calls an address that it never handed out an invalid value.
-            return release.finish(
+            return release.finish_in(
+                took_ns,
                 result == SUCCESS
                     || result == INVALID_VALUE && matches!(self, Change::Free(_) | Change::FreePooled),
             );
@@ -159,14 +160,16 @@ impl Change {
         match self {
             _ if address == 0 => {}
             Change::Register if arguments.half(4) & REGISTER_IO_MEMORY != 0 => {}
-            Change::CreateHandle => runtime.allocated(pool, name, Block::handle(address), bytes, 0),
+            Change::CreateHandle => {
+                runtime.allocated_in(took_ns, pool, name, Block::handle(address), bytes, 0)
+            }
             _ => {
                 let is_pinned = space == Space::Pinned;
                 if is_pinned || self == Change::AllocateManaged {
                     lock(&session.regions).begin(address, session.now(), Region { bytes, is_pinned });
                 }
                 let owner = if is_pinned || self == Change::AllocateManaged { 0 } else { owner(device) };
-                runtime.allocated(pool, name, Block::at(address), bytes, owner);
+                runtime.allocated_in(took_ns, pool, name, Block::at(address), bytes, owner);
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use warpath_callpath::uncancellable;
 use warpath_gpu::{
-    Backend, Call, CallKind, HostCall, Kind, Name, OmissionKind, Release, Runtime, Space, Submission, name,
+    Backend, Call, CallKind, HostCall, Kind, Name, OmissionKind, Passed, Runtime, Space, Submission, name,
 };
 
 use super::calls::{Action, Request, Role, Says};
@@ -18,6 +18,7 @@ use super::session::{LEFT_OUT, NO_CALL, Session, Ticket};
 use super::streams::Stream;
 use super::work::{self, Layout, Size, Work};
 use crate::locks::lock;
+use crate::vendors::allocations::MemoryCall;
 use crate::vendors::arguments::Arguments;
 
 /// A capture goes on after its end was asked for with these results: on a stream that only joined it, or by another thread.
@@ -35,8 +36,10 @@ pub(super) struct Recorder {
 #[derive(Default)]
 pub(super) struct Underway {
     pub(super) submission: Option<Submission<'static, Ticket>>,
+    pub(super) passed: Option<Passed>,
     pub(super) wait: Option<HostCall>,
-    pub(super) release: Option<Release>,
+    /// There is none for a call that is only captured into a graph.
+    pub(super) memory_call: Option<MemoryCall>,
 }
 
 thread_local! {
@@ -131,6 +134,18 @@ impl Recorder {
         backend.begin(Call::new(name, request.kind).numbered(number).asking_for(work, kernel))
     }
 
+    /// Follows the entry to a call that asks for work, and is not recorded.
+    pub(super) fn pass(&self, name: Name, request: Request, arguments: Arguments) -> Option<Passed> {
+        let Recorder { session, backend } = self;
+        session.runtime.counts_calls().then_some(())?;
+        let kernel = match piece(request, arguments, 0) {
+            // SAFETY: HIP is about to follow the same handle.
+            Some((Work::Kernel(function, _), _)) => unsafe { session.kernels.name(&session.hip, function) },
+            _ => b"",
+        };
+        backend.pass(Call::new(name, request.kind).asking_for(Kind::Kernel, kernel))
+    }
+
     /// Settles a call that failed, was captured into a graph, or had nothing to do.
     #[cold]
     pub(super) fn made_no_command(
@@ -194,7 +209,9 @@ impl Recorder {
             Role::Configure => CONFIGURED.set(Some(Layout::configuration(arguments))),
             Role::Prefetch if runtime.is_recording() => warn_of_migrations(runtime),
             Role::Memory(change) if self.is_captured(change, arguments) => {}
-            Role::Memory(change) => underway.release = change.before(session, arguments),
+            Role::Memory(change) => {
+                underway.memory_call = Some(MemoryCall::begin(change.before(session, arguments)))
+            }
             Role::Graph(edit) if edit.destroys() => Graphs::lock(session, backend).apply(edit, arguments),
             Role::DestroyStream => streams.destroying(arguments.word(0)),
             Role::BeginCapture => streams.capture_beginning(arguments.word(0)),
@@ -222,14 +239,15 @@ impl Recorder {
         &self,
         action: &Action,
         arguments: Arguments,
-        Underway { wait, release, .. }: Underway,
+        Underway { wait, memory_call, .. }: Underway,
     ) {
         let Recorder { session, backend } = self;
         let Session { runtime, streams, hip, .. } = *session;
         match action.role {
-            Role::Memory(change) if release.is_none() && self.is_captured(change, arguments) => {}
             Role::Memory(change) => {
-                change.after((session, backend), (action.name, arguments), hip.result(), release)
+                if let Some(call) = memory_call {
+                    change.after((session, backend), (action.name, arguments), hip.result(), call);
+                }
             }
             Role::Graph(edit) if !edit.destroys() && hip.result() == SUCCESS => {
                 uncancellable(|| hip.quietly(|| Graphs::lock(session, backend).apply(edit, arguments)));

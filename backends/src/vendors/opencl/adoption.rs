@@ -37,7 +37,7 @@ macro_rules! entries {
 
 pub(super) fn entries() -> Vec<Entry> {
     entries! {
-        called: clGetPlatformInfo clGetDeviceInfo clGetKernelInfo clGetImageInfo clGetMemObjectInfo clRetainEvent
+        called: clGetDeviceInfo clGetKernelInfo clGetImageInfo clGetMemObjectInfo clRetainEvent
             clReleaseEvent clSetEventCallback;
         enqueue: clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel clEnqueueReadBuffer clEnqueueWriteBuffer
             clEnqueueCopyBuffer clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect

@@ -5,6 +5,13 @@ use std::mem::MaybeUninit;
 
 use opencl3::error_codes::CL_SUCCESS;
 use opencl3::types::cl_int;
+use warpath_gpu::HostTime;
+
+/// Makes a call of the driver, and also gives the nanoseconds that it took.
+pub(super) fn clocked<T>(call: impl FnOnce() -> T) -> (T, u64) {
+    let start = HostTime::now();
+    (call(), HostTime::now() - start)
+}
 
 /// Asks one of the `clGet…Info` functions for a value of fixed size.
 ///

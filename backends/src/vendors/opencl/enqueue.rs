@@ -8,9 +8,7 @@ use opencl3::error_codes::CL_SUCCESS;
 use opencl3::kernel::CL_KERNEL_FUNCTION_NAME;
 use opencl3::memory::{CL_IMAGE_ELEMENT_SIZE, CL_MEM_SIZE};
 use opencl3::types::{cl_bool, cl_command_queue, cl_event, cl_int, cl_kernel, cl_map_flags, cl_mem, cl_uint};
-use warpath_gpu::{
-    Activity, Backend, Block, Call, CallKind, HostTime, Kind, Name, Shape, Space, Submission, name,
-};
+use warpath_gpu::{Activity, Backend, Call, CallKind, HostTime, Kind, Name, Passed, Shape, Submission, name};
 
 use self::Extent::{Bytes, Launch, Ordering};
 use super::ask::{ask_text, info, real};
@@ -49,8 +47,22 @@ pub(super) enum Extent {
     Ordering,
 }
 
-/// Begins the recording of a call. It is not inlined, so that all hooks share one copy. It also gives the kernel's
-/// name, which is asked for at every launch, since a kernel's handle can be released and reused at any time.
+impl Request {
+    /// The kernel's name. It is asked for at every launch, since a kernel's handle can be released and reused at any time.
+    ///
+    /// # Safety
+    /// The kernel is one that the program gives to this driver.
+    #[inline(always)]
+    unsafe fn with_name<R>(self, driver: &Driver, read: impl FnOnce(&[u8]) -> R) -> Option<R> {
+        // SAFETY: the driver checks a kernel's handle here as it does for a launch.
+        let query = |size, to, used| unsafe {
+            real!(driver, clGetKernelInfo(self.kernel, CL_KERNEL_FUNCTION_NAME, size, to, used))
+        };
+        if self.kernel.is_null() { None } else { ask_text(query, read) }
+    }
+}
+
+/// Begins the recording of a call, and gives its kernel's name. It is not inlined, so that all hooks share one copy.
 ///
 /// # Safety
 /// The kernel is one that the program is about to give to this driver.
@@ -58,18 +70,25 @@ pub(super) enum Extent {
 unsafe fn begin(
     driver: &Driver,
     call: Call<'static>,
-    Request { kind, kernel }: Request,
+    request: Request,
 ) -> Option<(&'static Backend<Ticket>, Submission<'static, Ticket>, Option<Name>)> {
     let backend = backend().filter(|backend| backend.runtime().is_recording())?;
-    let name = (!kernel.is_null()).then(|| {
-        // SAFETY: the driver checks a kernel's handle here as it does for a launch.
-        let query = |size, to, used| unsafe {
-            real!(driver, clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, to, used))
-        };
-        backend.runtime().contain(|| ask_text(query, |text| backend.runtime().name(text))?)?
-    });
-    let name = name.flatten();
-    Some((backend, backend.begin(call.asking_for(kind, name.map_or(b"", Name::text)))?, name))
+    let runtime = backend.runtime();
+    // SAFETY: by the contract.
+    let name = runtime.contain(|| unsafe { request.with_name(driver, |text| runtime.name(text)) }?).flatten();
+    Some((backend, backend.begin(call.asking_for(request.kind, name.map_or(b"", Name::text)))?, name))
+}
+
+/// Begins to count a call that a light run does not record.
+///
+/// # Safety
+/// As for [`begin`].
+#[inline(never)]
+unsafe fn pass(driver: &Driver, call: Call<'static>, request: Request) -> Option<Passed> {
+    let backend = backend().filter(|backend| backend.runtime().counts_calls())?;
+    let pass = |kernel: &[u8]| backend.pass(call.asking_for(request.kind, kernel));
+    // SAFETY: by the contract.
+    backend.runtime().contain(|| unsafe { request.with_name(driver, pass) }.unwrap_or_else(|| pass(b"")))?
 }
 
 thread_local! {
@@ -121,7 +140,13 @@ pub(super) unsafe fn submit(
     let call = Call::new(name, if blocking { CallKind::BlockingTransfer } else { CallKind::Launch });
     // SAFETY: the kernel is the one that `enqueue` passes on.
     let Some((backend, submission, kernel)) = (unsafe { begin(driver, call, request) }) else {
-        return enqueue(event);
+        // SAFETY: as above.
+        let Some(passed) = (unsafe { pass(driver, call, request) }) else { return enqueue(event) };
+        let status = call_driver(queue, event, enqueue);
+        if status == CL_SUCCESS {
+            passed.accepted();
+        }
+        return status;
     };
     let mut ours = ptr::null_mut();
     let status = call_driver(queue, if event.is_null() { &mut ours } else { event }, enqueue);
@@ -314,18 +339,12 @@ pub(super) unsafe extern "C" fn clEnqueueSVMFree(
     unsafe {
         let driver = Driver::of(queue);
         // If the program gives a function of its own, that frees the blocks through `clSVMFree`.
-        let freed = items(addresses, pointers).iter().filter(|address| free.is_none() && !address.is_null());
-        freed.clone().for_each(|&address| _ = shared_memory::remove(address));
-        let releasing =
-            |&address| backend()?.runtime().releasing(Space::Device, Block::at(address as u64), true);
-        let releases: Vec<_> = freed.filter_map(releasing).collect();
+        let freed = if free.is_none() { items(addresses, pointers) } else { &[] };
         let enqueue = |event| {
             real!(driver, clEnqueueSVMFree(queue, pointers, addresses, free, data, count, list, event))
         };
         let call = (name!("clEnqueueSVMFree"), false, Kind::Other.into());
-        let status = submit((driver, queue), call, event, enqueue, || Ordering);
-        releases.into_iter().for_each(|release| release.finish(status == CL_SUCCESS));
-        status
+        shared_memory::freeing(freed, || submit((driver, queue), call, event, enqueue, || Ordering))
     }
 }
 

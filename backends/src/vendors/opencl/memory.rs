@@ -12,7 +12,7 @@ use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_ASSOCIATED_MEMOBJECT, CL_MEM
 use opencl3::types::{cl_context, cl_device_id, cl_image_desc, cl_image_format, cl_int, cl_mem, cl_uint};
 use warpath_gpu::{Block, Gpu, Name, Pool, Runtime, Space, name};
 
-use super::ask::{ask, info, real};
+use super::ask::{ask, clocked, info, real};
 use super::collector::backend;
 use super::driver::Driver;
 use super::enqueue::size_of_object;
@@ -73,13 +73,13 @@ pub(super) unsafe fn gpu(driver: &Driver, device: cl_device_id) -> Option<Gpu> {
 }
 
 /// Records a block that is known by its address, or that there was no room for it if that is null.
-pub(super) fn allocated_at(address: *const c_void, bytes: usize, pool: Pool, name: Name) {
+pub(super) fn allocated_at(address: *const c_void, bytes: usize, pool: Pool, name: Name, took_ns: u64) {
     if !address.is_null() && pool.space == Space::Device {
         shared_memory::add(address, bytes);
     }
     match runtime() {
         Some(runtime) if address.is_null() => runtime.allocation_failed(pool, name, bytes as u64),
-        Some(runtime) => runtime.allocated(pool, name, block(address), bytes as u64, 0),
+        Some(runtime) => runtime.allocated_in(took_ns, pool, name, block(address), bytes as u64, 0),
         None => {}
     }
 }
@@ -90,7 +90,7 @@ unsafe fn created(
     runtime: &'static Runtime,
     driver: &Driver,
     name: Name,
-    object: cl_mem,
+    (object, took_ns): (cl_mem, u64),
     pool: impl FnOnce() -> Pool,
 ) {
     // SAFETY: by the contract; the answer is a memory object.
@@ -98,7 +98,14 @@ unsafe fn created(
         let parent: Option<cl_mem> = info!(driver, clGetMemObjectInfo(object, CL_MEM_ASSOCIATED_MEMOBJECT));
         match parent.filter(|parent| !parent.is_null()) {
             Some(parent) => runtime.viewed(Space::Device, block(object), block(parent)),
-            None => runtime.allocated(pool(), name, block(object), size_of_object(driver, object) as u64, 0),
+            None => runtime.allocated_in(
+                took_ns,
+                pool(),
+                name,
+                block(object),
+                size_of_object(driver, object) as u64,
+                0,
+            ),
         }
     }
 }
@@ -112,13 +119,13 @@ macro_rules! hooks {
             // SAFETY: the arguments are passed on as they came, and the status is given where it was asked for.
             unsafe {
                 let driver = Driver::of(owner);
-                let object = real!(driver, $function(owner, $($argument,)* &mut status));
+                let (object, took_ns) = clocked(|| real!(driver, $function(owner, $($argument,)* &mut status)));
                 if let Some(error) = error.as_mut() {
                     *error = status;
                 }
                 let pool = || Option::map_or($flags, Space::Device.into(), |flags| pool(driver, owner, flags));
                 match runtime() {
-                    Some(runtime) if !object.is_null() => created(runtime, driver, name, object, pool),
+                    Some(runtime) if !object.is_null() => created(runtime, driver, name, (object, took_ns), pool),
                     Some(runtime) if NO_ROOM.contains(&status) => runtime.allocation_failed(pool(), name, $wanted as u64),
                     _ => {}
                 }
@@ -154,9 +161,9 @@ pub(super) unsafe extern "C" fn clReleaseMemObject(object: cl_mem) -> cl_int {
     // An object that a graphics API or an extension made is rightly released without having been seen.
     let release = runtime().and_then(|runtime| runtime.releasing(Space::Device, block(object), false));
     // SAFETY: the argument is passed on as it came.
-    let status = unsafe { real!(Driver::of(object), clReleaseMemObject(object)) };
+    let (status, took_ns) = clocked(|| unsafe { real!(Driver::of(object), clReleaseMemObject(object)) });
     if let Some(release) = release {
-        release.finish(status == CL_SUCCESS);
+        release.finish_in(took_ns, status == CL_SUCCESS);
     }
     if let Some(runtime) = runtime().filter(|_| status == CL_INVALID_MEM_OBJECT) {
         runtime.released(Space::Device, block(object), true);
@@ -173,18 +180,21 @@ pub(super) unsafe extern "C" fn clSVMAlloc(
     // SAFETY: the arguments are passed on as they came, and a loader dispatches on the context.
     unsafe {
         let driver = Driver::of(context);
-        let address = real!(driver, clSVMAlloc(context, flags, size, alignment));
+        let (address, took_ns) = clocked(|| real!(driver, clSVMAlloc(context, flags, size, alignment)));
         let pool = Pool { space: Space::Device, gpu: only_device(driver, context) };
-        allocated_at(address, size, pool, name!("clSVMAlloc"));
+        // The call gives no reason for a refusal, but these requests are refused whatever room there is.
+        let is_malformed = size == 0 || alignment != 0 && !alignment.is_power_of_two();
+        if !(address.is_null() && is_malformed) {
+            allocated_at(address, size, pool, name!("clSVMAlloc"), took_ns);
+        }
         address
     }
 }
 
 pub(super) unsafe extern "C" fn clSVMFree(context: cl_context, address: *mut c_void) {
-    shared_memory::remove(address);
-    if let Some(runtime) = runtime().filter(|_| !address.is_null()) {
-        runtime.released(Space::Device, block(address), true);
-    }
-    // SAFETY: the arguments are passed on as they came.
-    unsafe { real!(Driver::of(context), clSVMFree(context, address)) }
+    shared_memory::freeing(&[address], || {
+        // SAFETY: the arguments are passed on as they came.
+        unsafe { real!(Driver::of(context), clSVMFree(context, address)) };
+        CL_SUCCESS
+    });
 }

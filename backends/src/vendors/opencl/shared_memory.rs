@@ -6,8 +6,12 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warpath_gpu::Kind;
+use opencl3::error_codes::CL_SUCCESS;
+use opencl3::types::cl_int;
+use warpath_gpu::{Block, Kind, Space};
 
+use super::ask::clocked;
+use super::collector::backend;
 use crate::locks::ProcessMutex;
 
 /// The stretches that each thread remembers, so that a repeated copy takes no lock.
@@ -43,11 +47,35 @@ pub(super) fn add(address: *const c_void, bytes: usize) {
 }
 
 /// Forgets a block, and gives its size if there was one. Call it before the driver can reuse the address.
-pub(super) fn remove(address: *const c_void) -> Option<usize> {
+fn remove(address: *const c_void) -> Option<usize> {
     let mut blocks = BLOCKS.lock();
     let end = blocks.remove(&(address as usize))?;
     VERSION.fetch_add(1, Ordering::Relaxed);
     Some(end - address as usize)
+}
+
+/// Makes a call that frees the blocks at these addresses. Each is forgotten before the driver can reuse its address, and stays
+/// as it was if the driver refuses.
+pub(super) fn freeing(addresses: &[*mut c_void], real: impl FnOnce() -> cl_int) -> cl_int {
+    let forget = |&address: &*mut c_void| {
+        let bytes = remove(address);
+        (
+            address,
+            bytes,
+            backend().and_then(|it| it.runtime().releasing(Space::Device, Block::at(address as u64), true)),
+        )
+    };
+    let forgotten = Vec::from_iter(addresses.iter().filter(|address| !address.is_null()).map(forget));
+    let (status, took_ns) = clocked(real);
+    for (address, bytes, release) in forgotten {
+        if let Some(bytes) = bytes.filter(|_| status != CL_SUCCESS) {
+            add(address, bytes);
+        }
+        if let Some(release) = release {
+            release.finish_in(took_ns / addresses.len() as u64, status == CL_SUCCESS);
+        }
+    }
+    status
 }
 
 /// A copy from host to host counts as one to the host, as it does on CUDA.

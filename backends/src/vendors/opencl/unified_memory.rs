@@ -7,9 +7,9 @@ use std::ptr;
 
 use opencl3::error_codes::CL_SUCCESS;
 use opencl3::types::{cl_bool, cl_command_queue, cl_context, cl_device_id, cl_event, cl_int, cl_uint};
-use warpath_gpu::{Block, Kind, Pool, Space, name};
+use warpath_gpu::{Kind, Pool, Space, name};
 
-use super::collector::backend;
+use super::ask::clocked;
 use super::driver::Driver;
 use super::enqueue::{Extent, submit};
 use super::{memory, shared_memory, waits};
@@ -82,14 +82,14 @@ macro_rules! allocation_hooks {
             unsafe {
                 let (driver, real) =
                     provided!(context, $function(cl_context, $($type,)? *const u64, usize, cl_uint, *mut cl_int) -> *mut c_void);
-                let address = real(context, $($device,)? list, size, alignment, &mut status);
+                let (address, took_ns) = clocked(|| real(context, $($device,)? list, size, alignment, &mut status));
                 if let Some(error) = error.as_mut() {
                     *error = status;
                 }
                 if !address.is_null() || memory::NO_ROOM.contains(&status) {
                     let named: cl_device_id = [$($device,)? ptr::null_mut()][0];
                     let gpu = if named.is_null() { memory::only_device(driver, context) } else { memory::gpu(driver, named) };
-                    memory::allocated_at(address, size, Pool { space: $space, gpu }, name!(stringify!($function)));
+                    memory::allocated_at(address, size, Pool { space: $space, gpu }, name!(stringify!($function)), took_ns);
                 }
                 address
             }
@@ -107,7 +107,7 @@ allocation_hooks! {
 
 unsafe extern "C" fn clMemFreeINTEL(context: cl_context, address: *mut c_void) -> cl_int {
     // SAFETY: the function has the extension's type, and the arguments are passed on as they came.
-    free(address, || unsafe {
+    shared_memory::freeing(&[address], || unsafe {
         provided!(context, clMemFreeINTEL(cl_context, *mut c_void) -> cl_int).1(context, address)
     })
 }
@@ -118,22 +118,5 @@ unsafe extern "C" fn clMemBlockingFreeINTEL(context: cl_context, address: *mut c
     let real = || unsafe {
         provided!(context, clMemBlockingFreeINTEL(cl_context, *mut c_void) -> cl_int).1(context, address)
     };
-    free(address, || waits::timed(Kind::Wait, name!("clMemBlockingFreeINTEL"), real))
-}
-
-/// A block is forgotten before the driver can reuse its address, and stays as it was if the driver refuses.
-#[inline]
-fn free(address: *mut c_void, real: impl FnOnce() -> cl_int) -> cl_int {
-    let bytes = shared_memory::remove(address);
-    let release = backend()
-        .filter(|_| !address.is_null())
-        .and_then(|backend| backend.runtime().releasing(Space::Device, Block::at(address as u64), true));
-    let status = real();
-    if let Some(bytes) = bytes.filter(|_| status != CL_SUCCESS) {
-        shared_memory::add(address, bytes);
-    }
-    if let Some(release) = release {
-        release.finish(status == CL_SUCCESS);
-    }
-    status
+    shared_memory::freeing(&[address], || waits::timed(Kind::Wait, name!("clMemBlockingFreeINTEL"), real))
 }

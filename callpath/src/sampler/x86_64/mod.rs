@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use crate::frame::NodeId;
-use crate::memory::{Foreign, Memory};
+use crate::memory::Foreign;
 use crate::sampler::target::Target;
 use crate::sampler::worker_rules::WorkerRules;
 use crate::tree::Tree;
@@ -67,8 +67,7 @@ struct Thread {
 
 impl Engine {
     pub(super) fn new() -> Engine {
-        let probe = 0u64;
-        let can_read = Foreign::new().word(&raw const probe as u64).is_some();
+        let can_read = Foreign::new().is_allowed();
         Engine {
             process: std::process::id(),
             can_read,

@@ -61,10 +61,8 @@ impl Workers {
         rules: &WorkerRules,
         tree: &mut Tree,
     ) -> Option<NodeId> {
-        let node = |id: NodeId| &tree.nodes()[id.0 as usize];
-        let mut path = std::iter::successors(Some(waiting), |&id| Some(node(id).parent))
-            .take_while(|&id| id != NodeId::ROOT);
-        let waits_at = path.find(|&id| rules.waits_in.is(&node(id).frame))?;
+        let (waits_at, _) =
+            waiting.outwards(tree.nodes()).find(|(_, node)| rules.waits_in.runs_in(&node.frame))?;
         let interpreter = python::interpreter()?;
         self.memory.reset();
         let own_state = interpreter.state_of(target.pthread, &mut self.memory)?;
@@ -124,7 +122,7 @@ impl Workers {
     fn read(&mut self, interpreter: &Interpreter, state: u64, rules: &WorkerRules) -> Option<Sight> {
         let (mut frames, mut sight) = (Vec::new(), None);
         python::visit_frames(interpreter, state, (&mut self.names, &mut self.memory), |frame| {
-            let (works, rests) = (rules.works_in.is(&frame), rules.lives_in.is(&frame));
+            let (works, rests) = (rules.works_in.runs_in(&frame), rules.lives_in.runs_in(&frame));
             frames.push(frame);
             if works || rests {
                 sight =

@@ -5,8 +5,7 @@
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg, result, sys};
 use cudarc::nvrtc::Ptx;
 
-use super::Plan;
-use super::input::{POINTS, prepare_input};
+use super::input::{POINTS, Plan, prepare_input};
 
 const BLOCK: u32 = 256;
 

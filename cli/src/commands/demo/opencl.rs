@@ -13,8 +13,7 @@ use opencl3::platform::get_platforms;
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_device_type};
 
-use super::Plan;
-use super::input::{POINTS, prepare_input};
+use super::input::{POINTS, Plan, prepare_input};
 
 const SOURCE: &str = "
 kernel void add_heat(global float *rod, global const float *input) {

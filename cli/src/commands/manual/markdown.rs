@@ -1,6 +1,6 @@
 //! The command reference, as `docs/commands.md` holds it.
 
-use clap::{Arg, ArgAction, Args as _, Command};
+use clap::{Arg, ArgAction, Command};
 
 use super::parts::{ENVIRONMENT, EXIT_STATUS, about, explains_values, usage};
 use crate::flags::FilterArgs;
@@ -40,13 +40,10 @@ fn section(command: &Command) -> String {
 
 /// The filters, which several commands share, and the rest.
 fn arguments(command: &Command) -> (Vec<&Arg>, Vec<&Arg>) {
-    let filters =
-        command.get_groups().filter(|group| Some(group.get_id()) == FilterArgs::group_id().as_ref());
-    let filters: Vec<_> = filters.flat_map(|group| group.get_args()).collect();
     let mut arguments: Vec<_> = command.get_arguments().collect();
     arguments.retain(|arg| !arg.is_hide_set() && arg.get_id() != "help");
     arguments.sort_by_key(|arg| !arg.is_positional());
-    arguments.into_iter().partition(|arg| filters.contains(&arg.get_id()))
+    arguments.into_iter().partition(|arg| arg.get_help_heading() == Some(FilterArgs::HEADING))
 }
 
 fn tables(arguments: &[&Arg]) -> String {

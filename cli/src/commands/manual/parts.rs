@@ -7,7 +7,7 @@ pub(super) const EXIT_STATUS: &str = "`run` ends as the program ended. Every oth
     either of them an incomplete profile, or `doctor` a failure.";
 
 /// What a user may set, and what it does.
-pub(super) const ENVIRONMENT: [(&str, &str); 6] = [
+pub(super) const ENVIRONMENT: [(&str, &str); 7] = [
     (
         "XDG_CACHE_HOME",
         "Where the injected libraries are unpacked. If it is unset, read-only or mounted noexec, the next of \
@@ -15,6 +15,7 @@ pub(super) const ENVIRONMENT: [(&str, &str); 6] = [
     ),
     ("CUDA_HOME, CUDA_PATH, CONDA_PREFIX", "Installations in which to look for CUPTI."),
     ("ROCM_PATH", "The installation in which doctor looks for HIP first."),
+    ("WARPATH_DEBUG_DIRS", "More folders in which to look for debug files by build id, separated by colons."),
     ("BROWSER", "What `view` opens its page with."),
     ("COLUMNS", "The width that reports are fitted to."),
     ("NO_COLOR", "Turns colour off."),

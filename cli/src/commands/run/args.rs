@@ -8,8 +8,9 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use warpath_profile::launcher::Manifest;
 use warpath_protocol::job::Ranks;
 
-use super::hardware;
 use super::switches::Switches;
+use super::{hardware, history};
+use crate::flags::OwnCode;
 use crate::flags::events::Event;
 use crate::flags::time;
 use crate::hints::output_folder;
@@ -28,19 +29,20 @@ pub struct Args {
     pub(super) output: Option<PathBuf>,
     #[command(flatten)]
     pub(super) switches: Switches,
+    #[command(flatten)]
+    pub(super) history: history::Options,
     /// The ranks of a parallel job that record, as in 0,4-7 [default: all]
     #[arg(long, value_name = "LIST", value_parser = rank_list)]
     pub(super) ranks: Option<String>,
-    /// Count this folder or package as your own code in the summary
-    #[arg(long, value_name = "PATH")]
-    pub(super) own: Vec<String>,
+    #[command(flatten)]
+    pub(super) own: OwnCode,
     /// Print no summary
     #[arg(short, long)]
     pub(super) quiet: bool,
     /// Do not sample what silent threads do while the GPU is idle
     #[arg(long)]
     pub(super) no_sample: bool,
-    /// The most time that warpath may add to the program's exit [default: 2s]
+    /// The most time that warpath may add to the program's exit [default: 2s], and wait afterwards for its other processes [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub(super) exit_limit: Option<Duration>,
     /// The CUPTI library to use if the program loads none
@@ -68,6 +70,7 @@ impl Args {
         let words = self.command.iter().map(|word| word.to_string_lossy().into_owned());
         let mut manifest = Manifest::starting(words.collect(), self.switches.coverage());
         (manifest.duration_ms, manifest.ranks) = (self.switches.duration_ms(), self.ranks.clone());
+        manifest.history_unix_ms = self.history.start_unix_ms();
         manifest
     }
 }

@@ -7,8 +7,9 @@ use std::process::Command;
 
 use anyhow::bail;
 use warpath_protocol::environment as name;
+use warpath_protocol::history::Rotation;
 
-use super::Args;
+use super::args::Args;
 use crate::flags::events::Selection;
 use crate::flags::named_cupti;
 use crate::libraries::{cache, preload};
@@ -22,6 +23,9 @@ pub fn configure(command: &mut Command, args: &Args) -> anyhow::Result<()> {
         );
     }
     let selection = Selection::of(&args.events);
+    if args.switches.light && !selection.inspections.is_empty() {
+        bail!("--light cannot estimate what happens inside kernels; make a run for each");
+    }
     args.hardware.configure(command, &selection)?;
     let libraries = cache::unpack()?;
 
@@ -59,6 +63,7 @@ pub fn configure(command: &mut Command, args: &Args) -> anyhow::Result<()> {
             name::EXIT_LIMIT_MS,
             args.exit_limit.map(|limit| limit.as_millis().min(u32::MAX.into()).to_string()),
         ),
+        (name::ROTATION, args.history.rotation()?.map(Rotation::to_variable)),
         (name::RANKS, args.ranks.clone()),
     ] {
         if let Some(value) = value {

@@ -1,13 +1,16 @@
 //! Holding on to the libraries of a run's processes, so that those which the program deletes keep their symbols.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use warpath_format::{RECORDING_EXTENSION, writer_of};
+use warpath_format::writer_of;
 use warpath_profile::launcher::{HeldLibraries, rescue_symbols};
+
+use crate::folder::recordings;
 
 /// A process is looked at as soon as it records, and then at pauses that double from the first of these to the second. Most
 /// libraries are loaded early, and reading a process's mappings holds up its own calls of `mmap`.
@@ -26,7 +29,7 @@ pub enum News {
 pub struct Holder {
     folder: PathBuf,
     news: Sender<News>,
-    thread: JoinHandle<(Vec<String>, HeldLibraries)>,
+    thread: JoinHandle<(HashSet<u32>, HeldLibraries)>,
 }
 
 impl Holder {
@@ -42,30 +45,30 @@ impl Holder {
     /// Stores the symbols of the libraries that have gone. Call it once the recordings are finished.
     pub fn finish(self) {
         let _ = self.news.send(News::End);
-        if let Ok((names, held)) = self.thread.join() {
-            let recordings: Vec<_> = names.iter().map(|name| self.folder.join(name)).collect();
+        if let Ok((pids, held)) = self.thread.join() {
+            let mut recordings = recordings::list(&self.folder);
+            recordings.retain(|file| writer_of(file).is_some_and(|pid| pids.contains(&pid)));
             rescue_symbols(&self.folder, &recordings, held);
         }
     }
 }
 
-fn watch(arriving: &Receiver<News>) -> (Vec<String>, HeldLibraries) {
-    let (mut names, mut held, mut running) = (Vec::new(), HeldLibraries::default(), Vec::new());
+fn watch(arriving: &Receiver<News>) -> (HashSet<u32>, HeldLibraries) {
+    let (mut pids, mut held, mut running) = (HashSet::new(), HeldLibraries::default(), Vec::new());
     let mut pause = LONGEST_PAUSE;
     loop {
         match arriving.recv_timeout(pause) {
             Ok(News::Recording(name)) => {
-                let is_recording = !name.contains('/') && name.ends_with(RECORDING_EXTENSION);
-                let Some(pid) = writer_of(name.as_ref()).filter(|_| is_recording) else { continue };
+                let Some(pid) = recordings::writer_named(&name) else { continue };
                 running.extend(held.look_at(pid).then_some(pid));
-                names.push(name);
+                pids.insert(pid);
                 pause = SHORTEST_PAUSE;
             }
             Err(RecvTimeoutError::Timeout) => {
                 running.retain(|&pid| held.look_at(pid));
                 pause = LONGEST_PAUSE.min(2 * pause);
             }
-            Ok(News::End) | Err(RecvTimeoutError::Disconnected) => return (names, held),
+            Ok(News::End) | Err(RecvTimeoutError::Disconnected) => return (pids, held),
         }
     }
 }

@@ -14,8 +14,9 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use warpath_format::{RECORDING_EXTENSION, Recording, UNWRITTEN_EXTENSION, encode_chunk, header, writer_of};
+use warpath_format::{Recording, UNWRITTEN_EXTENSION, encode_chunk, header, writer_of};
 use warpath_profile::launcher::{Heading, draft};
+use warpath_protocol::history::{Directly, Rotation, Sweeper};
 use warpath_protocol::journal::{Contents, spare_recording};
 
 use crate::folder::recordings;
@@ -35,13 +36,21 @@ pub struct Journals {
 
 impl Journals {
     /// `program` is the launcher's child, which has been started.
-    pub fn keep(folder: &Path, program: u32, arriving: Receiver<(String, File)>) -> io::Result<Journals> {
+    pub fn keep(
+        folder: &Path,
+        program: u32,
+        rotation: Option<Rotation>,
+        is_light: bool,
+        arriving: Receiver<(String, File)>,
+    ) -> io::Result<Journals> {
         // Each live process takes a descriptor.
         let _ = getrlimit(Resource::RLIMIT_NOFILE)
             .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
         let keeper = Keeper {
             folder: folder.to_owned(),
             program,
+            is_light,
+            history: rotation.map(|rotation| (rotation, Sweeper::new(folder, rotation))),
             arriving,
             held: Vec::new(),
             finished: Vec::new(),
@@ -59,6 +68,7 @@ impl Journals {
 
 struct Held {
     journal: File,
+    /// Its recording, as that is named in a run that keeps no history.
     recording: PathBuf,
     /// Identifies the last spare recording that was written out. A process keeps one in its journal when it cannot write
     /// its own file.
@@ -73,7 +83,7 @@ impl Held {
 
     /// The checkpoints that the recording's file should be replaced with; `None` if it is up to date. `ending` is given
     /// once the process has ended.
-    fn news(&mut self, ending: Option<&str>) -> Option<Vec<Recording>> {
+    fn news(&mut self, ending: Option<&str>, is_light: bool) -> Option<Vec<Recording>> {
         let spare = spare_recording(&self.journal, &mut self.spare)
             .map(|chunks| recordings::merged([header(), chunks].concat().as_slice()))
             .filter(|spare| spare.process.is_some());
@@ -84,12 +94,13 @@ impl Held {
         };
         let is_spare = spare.is_some();
         // After a clean exit there is nothing to add, which the recording's status alone can tell.
-        if !is_spare && !contents.adds_to(&Heading::of(&self.recording).status.unwrap_or_default()) {
+        let file = recordings::newest(&self.recording);
+        if !is_spare && !contents.adds_to(&Heading::of(&file).status.unwrap_or_default()) {
             return None;
         }
-        let saved = spare.unwrap_or_else(|| recordings::read(&self.recording));
+        let saved = spare.unwrap_or_else(|| recordings::read(&file));
         // It stays a checkpoint of its own, so that a reader who finds it damaged still has the rest.
-        let last = contents.finish(&saved, ending);
+        let last = contents.finish(&saved, ending, is_light);
         (is_spare || last.is_some()).then(|| [saved].into_iter().chain(last).collect())
     }
 }
@@ -97,6 +108,9 @@ impl Held {
 struct Keeper {
     folder: PathBuf,
     program: u32,
+    is_light: bool,
+    /// Present if the run keeps a history.
+    history: Option<(Rotation, Sweeper)>,
     arriving: Receiver<(String, File)>,
     held: Vec<Held>,
     /// The recordings that were there when their processes ended.
@@ -134,11 +148,8 @@ impl Keeper {
     fn sweep(&mut self, status: Option<ExitStatus>) {
         for (name, journal) in self.arriving.try_iter() {
             // The sender may have given up privileges that the launcher has, so it names nothing but a recording.
-            let recording = self.folder.join(&name);
-            let is_recording =
-                !name.contains('/') && recording.extension().is_some_and(|it| it == RECORDING_EXTENSION);
-            if is_recording && writer_of(&recording).is_some() {
-                self.held.push(Held { journal, recording, spare: 0 });
+            if recordings::writer_named(&name).is_some() {
+                self.held.push(Held { journal, recording: self.folder.join(name), spare: 0 });
             }
         }
         let programs = self.held.iter().rposition(|held| held.pid() == self.program);
@@ -150,21 +161,33 @@ impl Keeper {
             let signal =
                 status.filter(|_| is_programs).and_then(|status| Signal::try_from(status.signal()?).ok());
             let ending = signal.map_or(SUDDENLY.to_owned(), |signal| format!("was killed by {signal}"));
-            if let Some(checkpoints) = held.news(has_ended.then_some(&ending)) {
-                self.write(&mut held, &checkpoints);
+            match held.news(has_ended.then_some(&ending), self.is_light) {
+                Some(checkpoints) => self.write(&mut held, &checkpoints),
+                // A process that keeps a history withdraws its spare recording once it can write its own file again.
+                None => _ = self.failures.remove(&held.recording),
             }
             self.finished.extend((has_ended && held.recording.exists()).then(|| held.recording.clone()));
             self.held.extend((!has_ended).then_some(held));
         }
     }
 
+    /// In a history, that is the present period's. A reader prefers a period's newest file to any earlier one.
+    fn folder_to_write_in(&mut self) -> PathBuf {
+        let Some((rotation, sweeper)) = &mut self.history else { return self.folder.clone() };
+        let folder = sweeper.enter(rotation.present());
+        sweeper.sweep(&Directly);
+        folder
+    }
+
     fn write(&mut self, held: &mut Held, checkpoints: &[Recording]) {
         let mut bytes = header();
         checkpoints.iter().for_each(|checkpoint| encode_chunk(checkpoint, &mut bytes));
         let flag = held.recording.with_extension(UNWRITTEN_EXTENSION);
+        let folder = self.folder_to_write_in();
+        let file = folder.join(held.recording.file_name().unwrap_or_default());
         // The program may have deleted the folder.
-        let draft = fs::create_dir_all(&self.folder).and_then(|()| draft(&self.folder, 0o666, &bytes));
-        match draft.and_then(|draft| Ok(draft.into_temp_path().persist(&held.recording)?)) {
+        let draft = fs::create_dir_all(&folder).and_then(|()| draft(&folder, 0o666, &bytes));
+        match draft.and_then(|draft| Ok(draft.into_temp_path().persist(file)?)) {
             Ok(()) => {
                 let _ = fs::remove_file(flag);
                 self.failures.remove(&held.recording);

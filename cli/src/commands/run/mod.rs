@@ -6,6 +6,7 @@
 mod args;
 mod environment;
 mod hardware;
+mod history;
 mod holder;
 mod inherited;
 mod journals;
@@ -45,6 +46,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         say(format_args!("{} {obstacle}", file.display()));
     }
 
+    let rotation = args.history.rotation()?;
     let job = Job::current().filter(|job| job.size != Some(1));
     let label = args.label.map_or_else(|| program::label(&args.command), str::to_owned);
     let mut relay = Relay::begin();
@@ -64,7 +66,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
     };
     inherited::release_descriptors();
-    let journals = Journals::keep(folder.absolute(), child.id(), arriving);
+    let journals = Journals::keep(folder.absolute(), child.id(), rotation, args.switches.light, arriving);
     let holder = Holder::start(folder.absolute(), news, arriving_news);
     let status = relay.wait(&mut child).context("lost track of the program")?;
 
@@ -76,7 +78,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if folder.leave(Ending::new(Some(status), unrecorded)) {
         survivors::await_briefly(folder.absolute(), deadline);
         // A summary that cannot be printed does not change how the run ends.
-        if let Err(error) = crate::summary::print(folder.path(), &args.own, args.quiet) {
+        if let Err(error) = crate::summary::print(folder.path(), &args.own.options(), args.quiet) {
             say(format_args!("{error:#}"));
         }
     }

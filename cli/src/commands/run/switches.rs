@@ -12,6 +12,9 @@ use crate::flags::{positive_time, time};
 /// With none of these flags, a run records from start to end.
 #[derive(clap::Args, Default)]
 pub struct Switches {
+    /// Record in short glimpses and estimate the rest, which costs little enough to leave on
+    #[arg(long, conflicts_with_all = ["start_off", "range"])]
+    pub(super) light: bool,
     /// Written -ds: start with recording off, until the program or `warpath attach` turns it on
     #[arg(short = 'd', value_name = "s", value_parser = ["s"], hide_possible_values = true)]
     start_off: Option<String>,
@@ -36,7 +39,11 @@ pub struct Switches {
 impl Switches {
     pub fn coverage(&self) -> Coverage {
         let starts_off = self.start_off.is_some() || self.delay.is_some() || self.range.is_some();
-        if starts_off { Coverage::Armed } else { Coverage::Run }
+        match starts_off {
+            true => Coverage::Armed,
+            false if self.light => Coverage::Light,
+            false => Coverage::Run,
+        }
     }
 
     pub fn duration_ms(&self) -> Option<u64> {
@@ -51,6 +58,7 @@ impl Switches {
         let milliseconds = |time: Duration| time.as_millis().clamp(1, u32::MAX.into()).to_string();
         let settings = [
             (name::START_OFF, (self.coverage() == Coverage::Armed).then(|| "1".to_owned())),
+            (name::LIGHT, self.light.then(|| "1".to_owned())),
             (name::START_AT, self.delay.map(|_| instant(start))),
             (name::STOP_AT, self.duration.map(|duration| instant(start.saturating_add(duration)))),
             (name::RANGE, self.range.clone()),

@@ -22,6 +22,7 @@ use self::display::Display;
 use self::plain::Plain;
 use self::screen::Screen;
 use crate::control::{Interruption, Window};
+use crate::flags::OwnCode;
 use crate::flags::time_between;
 use crate::terminal::say;
 
@@ -43,9 +44,8 @@ pub struct Args {
     /// Print this many plain snapshots, a second apart, and end
     #[arg(short = 'n', long, value_name = "N")]
     count: Option<NonZeroU64>,
-    /// Count this folder or package as your own code
-    #[arg(long, value_name = "PATH")]
-    own: Vec<String>,
+    #[command(flatten)]
+    own: OwnCode,
 }
 
 /// Watches until the user quits or the program ends.
@@ -74,7 +74,7 @@ fn watch(
     display: &mut dyn Display,
     interruption: &Interruption,
 ) -> anyhow::Result<bool> {
-    let options = warpath_profile::Options::owning(args.own.clone());
+    let options = args.own.options();
     let mut shown = Instant::now();
     while display.linger(STEP)? && !interruption.comes_within(Duration::ZERO) {
         if !window.refresh() {

@@ -10,6 +10,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 use warpath_profile::report::page::count_open_gaps;
 use warpath_profile::{Options, Process, Profile};
+use warpath_protocol::control::LIVE_SECONDS;
 
 use crate::control::{Interruption, Window, pid_in};
 use crate::terminal::say;
@@ -34,7 +35,8 @@ pub struct Followed {
 
 impl Followed {
     /// A target that is all digits is a process. Call this before any thread is started.
-    pub fn open(target: &Path, options: Options) -> anyhow::Result<Followed> {
+    pub fn open(target: &Path, mut options: Options) -> anyhow::Result<Followed> {
+        options.last = Some(Duration::from_secs(LIVE_SECONDS));
         let interruption = Interruption::on(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
         let Some(pid) = pid_in(target) else {
             return Ok(Followed {

@@ -114,4 +114,15 @@ mod tests {
         assert_eq!(names, ["early", "late", "last"]);
         assert_eq!([&data["start"], &data["end"]], [11 * SECOND_NS, 41 * SECOND_NS]);
     }
+
+    #[test]
+    fn an_update_of_a_history_is_on_the_wall_clock() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut process = Recorder::new(1);
+        process.process().start_unix_ns = 600 * SECOND_NS;
+        process.write_period(dir.path(), 60_000, true).unwrap();
+        let snapshot = Snapshot { profile: Profile::open(dir.path()).unwrap(), ended: false };
+        let data = json!(update(&snapshot, &Filter::default(), &Sources::none()).data);
+        assert_eq!(data["clock"]["origin"], 600_000.0);
+    }
 }

@@ -54,7 +54,7 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let sources =
         if args.no_source { Sources::none() } else { Sources::within(Path::new("."), &args.source)? };
-    let (options, filter) = (args.filter.options(), args.filter.filter()?);
+    let (options, filter) = (args.filter.options(), args.filter.filter(&args.dir)?);
     if args.live {
         let mut followed = Followed::open(&args.dir, options)?;
         live::serve(&mut followed, args.port.unwrap_or(0), &filter, &sources)?;

@@ -229,10 +229,13 @@ mod tests {
     #[test]
     fn a_silent_client_holds_up_neither_updates_nor_others() {
         let server = Server::start(0, b"first".into()).unwrap();
-        let _silent = TcpStream::connect((Ipv4Addr::LOCALHOST, server.port)).unwrap();
+        let silent = TcpStream::connect((Ipv4Addr::LOCALHOST, server.port)).unwrap();
         server.publish(b"second".into());
         let answer = ask(&server, "GET /TOKEN/update HTTP/1.1\r\nHost: localhost\r\n\r\n");
         assert_eq!(answer.split_once("\r\n\r\n").unwrap().1, "second");
+        // A server that had to drop it first would have closed it.
+        silent.set_nonblocking(true).unwrap();
+        assert_eq!(silent.peek(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
     }
 
     #[test]

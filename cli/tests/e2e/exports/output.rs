@@ -42,6 +42,13 @@ fn a_profiles_own_files_are_never_replaced() {
 }
 
 #[test]
+fn nor_is_the_manifest_of_a_history() {
+    let scene = Scene::of([untraced()]);
+    untraced().write_period(&scene.sandbox.path("history"), 60_000, true).unwrap();
+    scene.try_export("--format csv -o history/run.json").assert_refused("belongs to a profile");
+}
+
+#[test]
 fn a_failed_export_leaves_the_old_file_and_nothing_else() {
     let scene = Scene::of([untraced()]);
     fs::write(scene.sandbox.path("old"), "kept").unwrap();

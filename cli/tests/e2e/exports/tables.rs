@@ -35,10 +35,10 @@ fn a_row_has_the_line_the_path_and_the_figures() {
     let expected = json!([
         [1, 1, "node1", 42, 42, "main", "cuda:0", "kernel", "void gemm<float>(float*)", "forward", "/home/user/model.py",
          88, "main (train.py:9);[step];forward (model.py:88)", 2, 12004, 0, 1600, 0, 3400, 6002, 6002, "8x1x1", "64x1x1",
-         null, null, null, null, null, null, "matmul", null, null],
+         null, null, 0, null, null, null, null, null, "matmul", null, null],
         [1, 1, "node1", 42, 42, "main", null, "wait", "cuCtxSynchronize", "log", "/home/user/train.py",
          6, "main (train.py:9);[step];log (train.py:6)", 2, 0, 0, 0, 15204, 0, null, null, null, null,
-         null, null, null, null, null, null, null, null, null],
+         null, null, 0, null, null, null, null, null, null, null, null],
     ]);
     assert_eq!(rows, [expected.clone(), expected]);
 }

@@ -14,7 +14,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 pub use driver::Driver;
-pub use process::{Outcome, Run, Running, eventually};
+pub use process::{Outcome, Run, Running, calm, eventually};
 pub use profile::{Accounting, Entries, Profile, number};
 pub use program::{Line, Program, tool};
 

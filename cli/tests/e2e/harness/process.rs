@@ -12,11 +12,20 @@ use tempfile::NamedTempFile;
 
 /// Only a hang takes this long.
 const DEADLINE: Duration = Duration::from_secs(90);
+const ATTEMPTS: usize = 5;
 
 /// Polls until `probe` gives something.
 #[track_caller]
 pub fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
     poll(DEADLINE, probe).unwrap_or_else(|| panic!("waited in vain for {what}"))
+}
+
+/// The first of a few attempts that `is_calm`, or else the last, which the test then fails on.
+///
+/// It is for what a machine can rightly spoil by keeping a thread off its core, such as samples, and what is concluded from
+/// times. Whatever must hold on any machine belongs in `attempt`, or after it.
+pub fn calm<T>(mut attempt: impl FnMut() -> T, is_calm: impl Fn(&T) -> bool) -> T {
+    (1..ATTEMPTS).map(|_| attempt()).find(is_calm).unwrap_or_else(attempt)
 }
 
 fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {

@@ -92,7 +92,7 @@ impl Sums {
     fn of(json: &Value) -> Sums {
         let sum = |name: &str, key: &str| list(&json[name]).iter().map(|entry| number(&entry[key])).sum();
         let usage = |key: &str| {
-            let phases = ["startup", "steady"].map(|phase| json["phases"][phase][key].as_u64());
+            let phases = ["startup", "steady", "teardown"].map(|phase| json["phases"][phase][key].as_u64());
             let whole = number(&json["usage"][key]);
             assert!(
                 phases[0].is_none() || phases.iter().flatten().sum::<u64>() == whole,

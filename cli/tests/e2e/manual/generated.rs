@@ -38,6 +38,13 @@ fn the_command_reference_is_current() {
 }
 
 #[test]
+fn the_command_reference_lists_the_filters_once_under_their_own_heading() {
+    let page = printed(&["man", "--markdown"]);
+    let (commands, filters) = page.split_once("\n## Filters\n").unwrap();
+    assert_eq!([commands, filters].map(|part| part.matches("| `--focus ").count()), [0, 1]);
+}
+
+#[test]
 fn the_man_page_has_every_subcommand_with_its_flags() {
     let page = printed(&["man"]).replace("\\-", "-").replace("\\fB", "").replace("\\fR", "");
     let sections: Vec<_> = page.split("\n.SH ").filter(|section| section.starts_with("\"WARPATH ")).collect();

@@ -1,13 +1,15 @@
 //! The README and `docs/` say what is so.
 //!
 //! A block marked `sh` is run, on PoCL. One marked `sh no-run` needs a GPU, a cluster or a build. Its commands are
-//! only parsed, as are those in the prose.
+//! only parsed, as are those in the prose. A `console` block is checked against a stored profile, line for line. A `text`
+//! block on a page that is run shows the output of that run, whose times differ, so only its rows' paths are checked.
 
 mod backend;
 mod generated;
 pub mod pages;
 mod parsed;
 mod run;
+mod shown;
 
 use self::pages::{Page, read};
 use crate::harness::{Run, Sandbox, workspace};
@@ -35,21 +37,6 @@ fn the_readme_leads_to_every_page() {
     let mut missing: Vec<_> = Page::all().into_iter().map(|page| page.name).collect();
     missing.retain(|name| *name != readme.name && !readme.links.contains(name));
     assert_eq!(missing, [""; 0]);
-}
-
-#[test]
-fn the_readme_shows_what_the_recorded_fine_tune_reports() {
-    let (readme, sandbox) = (Page::read("README.md"), Sandbox::new());
-    let (command, shown) = readme.blocks_in("console")[0].split_once('\n').unwrap();
-    let fixture = workspace().join("cli/tests/e2e/manual/fine-tune.tar.xz");
-    sandbox.command(&["tar", "xf", fixture.to_str().unwrap()]).run().assert_success();
-    let words: Vec<_> = command.strip_prefix("$ warpath ").unwrap().split(' ').collect();
-    let report = sandbox.warpath(&words).env("COLUMNS", "120").run();
-    let mut rest = report.assert_success().stdout.as_str();
-    for excerpt in shown.split("  …\n") {
-        let found = rest.split_once(excerpt);
-        (_, rest) = found.unwrap_or_else(|| panic!("{excerpt}is not in:\n{}", report.stdout));
-    }
 }
 
 #[test]

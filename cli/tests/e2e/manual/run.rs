@@ -14,10 +14,26 @@ const NOT_RUN: [&str; 4] =
     ["docs/install.md", "docs/development.md", "docs/performance.md", "docs/kernels.md"];
 
 /// What is changed, so that a page takes seconds and needs nobody at the keyboard.
-const HURRIED: [(&str, &str); 3] = [
+const HURRIED: [(&str, &str); 8] = [
     ("--seconds 10", "--seconds 0.5"),
     ("warpath top $!", "warpath top $! --count 1"),
-    ("./server &", "./server & until [ -e ready ]; do kill -0 $!; sleep 0.05; done"),
+    ("./server 50000", "./server 7000"),
+    ("-ds ./server &", "-ds ./server 2>said & until grep -qs ready said; do kill -0 $!; sleep 0.05; done"),
+    (
+        "--rotate 1m --keep 24h -o night ./server &",
+        "--rotate 1s --keep 24h -o night ./server 4000
+        end=$(warpath report night --json | jq '.history | (.to_unix_ns - .origin_unix_ns) / 1e6 | floor')",
+    ),
+    ("03:12 --to 03:15", "$((end - 900))ms --to ${end}ms"),
+    ("02:00 --before-to 02:10", "0s --before-to $((end - 700))ms"),
+    ("03:10 --after-to 03:20", "$((end - 700))ms --after-to ${end}ms"),
+];
+
+/// The pages that lead with the output of their own commands, and words of that output which no timing changes.
+const LEADING_WORDS: [(&str, &str); 3] = [
+    ("docs/on-demand.md", " operations, all attributed. GPU busy "),
+    ("docs/light.md", " operations, estimated from "),
+    ("docs/gates.md", "Operations grew by 17,033%, from 120 to 20,560."),
 ];
 
 const SETTINGS: [(&str, &str); 8] = [
@@ -34,9 +50,7 @@ const SETTINGS: [(&str, &str); 8] = [
 fn run(page: &Page) -> (Sandbox, Outcome) {
     let sandbox = Sandbox::new();
     symlink(workspace().join("examples"), sandbox.path("examples")).unwrap();
-    for name in ["app", "server"] {
-        symlink(Program::new("manual.c").built(), sandbox.path(name)).unwrap();
-    }
+    symlink(Program::new("manual.c").built(), sandbox.path("app")).unwrap();
     let mut script = page.blocks_in("sh").concat();
     if script.contains("profile") {
         script.insert_str(
@@ -53,13 +67,28 @@ fn run(page: &Page) -> (Sandbox, Outcome) {
     (sandbox, outcome)
 }
 
+/// The call path of each row of a table that the page shows in a `text` block, without a copy's rate.
+fn paths_shown(page: &Page) -> Vec<&str> {
+    let lines = page.blocks_in("text").into_iter().flat_map(str::lines);
+    let last_columns = lines.filter_map(|line| line.trim().rsplit_once("  ")).map(|(_, last)| last);
+    last_columns.filter(|last| last.contains(" > ")).filter_map(|path| path.split(" (").next()).collect()
+}
+
 #[test]
-fn every_page_runs() {
+fn every_page_runs_and_prints_the_rows_that_it_shows() {
     let mut pages = Page::all();
     pages.retain(|page| !page.blocks_in("sh").is_empty() && !NOT_RUN.contains(&&*page.name));
     assert!(pages.len() >= 7);
     for page in pages.iter().filter(|page| page.name != "docs/guide.md") {
-        run(page);
+        let (_, outcome) = run(page);
+        let printed = outcome.stderr + &outcome.stdout;
+        let mut expected = paths_shown(page);
+        if let Some((_, words)) = LEADING_WORDS.iter().find(|(name, _)| *name == page.name) {
+            assert!(!expected.is_empty() && page.blocks_in("text").concat().contains(words), "{}", page.name);
+            expected.push(words);
+        }
+        expected.retain(|text| !printed.contains(text));
+        assert_eq!(expected, [""; 0], "{}:\n{printed}", page.name);
     }
 }
 
@@ -88,9 +117,11 @@ fn the_guide_finds_both_faults_of_the_opencl_program_and_fixes_them() {
         !places.is_empty() && places.iter().all(|place| printed.contains(&format!("{place} "))),
         "{printed}"
     );
-    for finding in
-        ["Many small copies: blur.c:14 blur_frame > blur.c:8 upload", "A leak that grows: blur.c:13"]
-    {
-        assert!(shown.contains(finding) && printed.contains(finding), "{finding}\n{printed}");
+    for words in [
+        "Many small copies: blur.c:14 blur_frame > blur.c:8 upload",
+        "A leak that grows: blur.c:13",
+        "Idle time shrank by",
+    ] {
+        assert!(shown.contains(words) && printed.contains(words), "{words}\n{printed}");
     }
 }

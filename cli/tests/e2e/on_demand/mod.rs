@@ -3,6 +3,8 @@
 mod access;
 mod attach;
 mod edges;
+mod history;
+mod light;
 mod live;
 mod switches;
 mod windows;

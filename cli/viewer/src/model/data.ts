@@ -6,6 +6,8 @@ export interface Data {
   narrowed: boolean;
   start: number;
   end: number;
+  /** For a history: its zero in milliseconds since the Unix epoch, and how many seconds its zone is ahead of UTC. */
+  clock: { origin: number; zoneOffset: number } | null;
   timelineCommand: string | null;
   verdict: Verdict;
   processes: Process[];
@@ -36,7 +38,9 @@ export interface Verdict {
   findings: Finding[];
   warnings: string[];
   steadyFrom: number | null;
-  steps: { name: string; count: number; wall: number; gpu: number } | null;
+  /** The stretches of the steady state, in order. There are none if the run has no stages. */
+  steadyPeriods: { from: number; to: number }[];
+  steps: { name: string; count: number; wall: number } | null;
   counted: Counted[];
   layers: Folding | null;
 }
@@ -147,13 +151,29 @@ export interface Process {
   rowWidth: number;
   /** A cell's rows and bins follow those of the cell before it; `rows` and `bins` say how many it has. */
   cells: Record<"path" | "operation" | "lead" | "thread" | "attributes" | "rows" | "bins", number[]> &
-    Record<"shape" | "device", (number | null)[]> & { flops: (Flops | null)[] };
+    Record<"shape" | "device", (number | null)[]> & {
+      flops: (Flops | null)[];
+      estimate: (Estimate | null)[];
+    };
   rows: Record<Field | "bucket" | "min" | "max", number[]>;
   bins: { middle: number[]; count: number[] };
   tensorMemory: Memory | null;
   deviceMemory: Memory | null;
   pinnedMemory: Memory | null;
   hostMemory: Memory | null;
+}
+
+/** What is in doubt about some GPU time in a light run, in nanoseconds. Unlike an error, it can be added up. */
+export interface Doubt {
+  /** How much each heap of glimpses differs from its neighbours. */
+  deviations: number[];
+  /** Time that rests on a single glimpse. */
+  unchecked: number;
+}
+
+/** The doubt about all `gpu` nanoseconds of a cell. */
+export interface Estimate extends Doubt {
+  gpu: number;
 }
 
 /** `count` kernels did `total` floating-point operations, on a device that can do `peak` in a second. */

@@ -17,18 +17,6 @@ export function duration(ns: number): string {
   return ns < 7200e9 ? scaled(ns / 60e9, "min") : scaled(ns / 3600e9, "h");
 }
 
-/** How many decimals of a second tell a moment from one that is `step` away. */
-const decimalsFor = (step: number) => Math.min(3, Math.max(0, Math.ceil(9 - Math.log10(step) - 1e-9)));
-
-/** A moment, cut to what `moment` writes of it. */
-export function asWritten(ns: number, step: number): number {
-  const unit = 10 ** (9 - decimalsFor(step));
-  return Math.max(0, Math.round(ns / unit) * unit);
-}
-
-/** A moment, with enough figures to tell it from one that is `step` away. */
-export const moment = (ns: number, step: number) => `${(ns / 1e9).toFixed(decimalsFor(step))} s`;
-
 export function bytes(size: number): string {
   if (size < 1024) return `${Math.floor(size)} B`;
   const power = Math.min(6, Math.floor(Math.log2(size) / 10));
@@ -58,6 +46,10 @@ export function percent(part: number, whole: number, decimals = 0): string {
   if (part < whole && share >= 100 - least / 2) return `>${100 - least}%`;
   return `${share.toFixed(decimals)}%`;
 }
+
+/** A relative error, rounded up. That of a mere guess is `±?`. */
+export const plusOrMinus = (error: number) =>
+  error >= 1 ? "±?" : `±${Math.max(1, Math.ceil(100 * error))}%`;
 
 export function quantity(value: number, unit: Unit): string {
   return { nanoseconds: duration, bytes, count }[unit](value);

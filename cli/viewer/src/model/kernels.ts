@@ -1,9 +1,10 @@
 // Totals by kernel, wherever it was launched.
 
-import type { Shape } from "./data";
+import type { Doubt, Shape } from "./data";
+import { doubtOf } from "./doubt";
 import { groupBy, sum } from "./group";
 import type { Profile, Step } from "./profile";
-import type { Total } from "./selection";
+import { deviceWork, type Total } from "./selection";
 
 export const PERCENTILES = [50, 95, 99];
 
@@ -12,6 +13,7 @@ export interface Kernel {
   shape: Shape | null;
   count: number;
   gpu: number;
+  doubt: Doubt | null;
   bytes: number;
   mean: number;
   min: number;
@@ -22,10 +24,7 @@ export interface Kernel {
 
 /** Distributions are kept for the whole run only, so they are of use only where `totals` cover that. */
 export function kernels(profile: Profile, totals: Total[], byShape: boolean, wholeRun: boolean): Kernel[] {
-  // A period can hold a part of the gap beside an operation, and not the operation itself.
-  const work = totals.filter(
-    ({ cell, count }) => count > 0 && profile.data.operations[cell.operation].onDevice,
-  );
+  const work = deviceWork(profile, totals);
   return [...groupBy(work, ({ cell }) => cell.operation)].flatMap(([operation, named]) =>
     [...groupBy(named, ({ cell }) => (byShape ? cell.shape : null))].map(([shape, own]) => {
       const [count, gpu] = [sum(own, (total) => total.count), sum(own, (total) => total.gpu)];
@@ -43,6 +42,7 @@ export function kernels(profile: Profile, totals: Total[], byShape: boolean, who
         shape,
         count,
         gpu,
+        doubt: doubtOf(own),
         bytes: sum(own, (total) => total.bytes),
         mean: Math.floor(gpu / (timed || count || 1)),
         min,

@@ -1,6 +1,7 @@
 // Totals by line of source code.
 
-import type { Frame, SourceFile } from "./data";
+import type { Doubt, Frame, SourceFile } from "./data";
+import { doubtOf } from "./doubt";
 import { entry, greatest, groupBy, sum } from "./group";
 import type { Profile, Step } from "./profile";
 import type { Weighed } from "./selection";
@@ -11,6 +12,7 @@ export interface LeadTotal {
   frame?: Frame;
   value: number;
   count: number;
+  doubt: Doubt | null;
   /** The operation that counts most, and how many others there are. */
   top: Step;
   others: number;
@@ -26,6 +28,7 @@ export function leads(profile: Profile, cells: Weighed[]): LeadTotal[] {
       frame: profile.leadOf(own[0].cell),
       value: sum(own, ({ value }) => value),
       count: sum(own, ({ count }) => count),
+      doubt: doubtOf(own),
       top: profile.operations[greatest(operations, ([, value]) => value)![0]],
       others: operations.size - 1,
     };

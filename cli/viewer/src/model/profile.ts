@@ -1,6 +1,6 @@
 // The data, made quick to walk.
 
-import type { AttributeName, Data, Flops, Frame, Process, Shape } from "./data";
+import type { AttributeName, Data, Estimate, Flops, Frame, Process, Shape } from "./data";
 import { fileName } from "./format";
 import { distinct } from "./group";
 
@@ -18,6 +18,7 @@ export interface Cell {
   device: string | null;
   attributes: Attributes;
   flops: Flops | null;
+  estimate: Estimate | null;
   firstRow: number;
   endRow: number;
   firstBin: number;
@@ -137,6 +138,7 @@ function cellsOf(data: Data, process: Process, attributes: Attributes[]): Cell[]
       device: device === null ? null : process.devices[device].label,
       attributes: attributes[cells.attributes[index]],
       flops: cells.flops[index],
+      estimate: cells.estimate[index],
       firstRow: row,
       endRow: (row += cells.rows[index]),
       firstBin: bin,

@@ -148,3 +148,8 @@ export function weigh(profile: Profile, totals: Total[], metric: Metric): Weighe
     .filter((total) => counts[total.cell.operation] && total[metric.field] > 0)
     .map((total) => ({ cell: total.cell, value: total[metric.field], count: total.count, gpu: total.gpu }));
 }
+
+/** A period can hold a part of the gap beside an operation, and not the operation itself. Such totals are left out too. */
+export function deviceWork(profile: Profile, totals: Total[]): Total[] {
+  return totals.filter(({ cell, count }) => count > 0 && profile.data.operations[cell.operation].onDevice);
+}

@@ -1,6 +1,7 @@
 // Call trees whose branches are worked out only when they are looked at.
 
-import type { Frame } from "./data";
+import type { Doubt, Frame } from "./data";
+import { doubtOf, together } from "./doubt";
 import { entry, greatest, groupBy, sum } from "./group";
 import { type Profile, type Step, token } from "./profile";
 import type { Weighed } from "./selection";
@@ -16,6 +17,7 @@ function idBelow(parent: number, step: Step): number {
 interface Parts {
   value: number;
   count: number;
+  doubt: Doubt | null;
   /** All that it stands for. A frame of a top-down tree has only its path, since it may stand for very many cells. */
   cells?: Weighed[];
   path?: number;
@@ -27,6 +29,7 @@ export class Branch {
   readonly depth: number;
   readonly value: number;
   readonly count: number;
+  readonly doubt: Doubt | null;
   readonly cells?: Weighed[];
   readonly path: number;
   private readonly grow: Parts["grow"];
@@ -36,10 +39,11 @@ export class Branch {
   constructor(
     readonly parent: Branch | null,
     readonly step: Step,
-    { value, count, cells, path = 0, grow }: Parts,
+    { value, count, doubt, cells, path = 0, grow }: Parts,
   ) {
     this.depth = parent ? parent.depth + 1 : 0;
     [this.value, this.count, this.cells, this.path, this.grow] = [value, count, cells, path, grow];
+    this.doubt = doubt;
   }
 
   get isLeaf(): boolean {
@@ -83,7 +87,12 @@ export class Branch {
 export type Placing = (path: number) => number;
 
 export function sums(cells: Weighed[]): Parts {
-  return { value: sum(cells, ({ value }) => value), count: sum(cells, ({ count }) => count), cells };
+  return {
+    value: sum(cells, ({ value }) => value),
+    count: sum(cells, ({ count }) => count),
+    doubt: doubtOf(cells),
+    cells,
+  };
 }
 
 const byOperation = (cells: Weighed[]) => [...groupBy(cells, ({ cell }) => cell.operation)];
@@ -116,20 +125,30 @@ export function topDown(profile: Profile, cells: Weighed[], place: Placing): Bra
   ];
   const cellsAt = groupBy(cells, ({ cell }) => place(cell.path));
   const [firstChild, nextSibling] = [new Int32Array(values.length), new Int32Array(values.length)];
+  const doubts = new Array<Doubt | null>(values.length).fill(null);
+  for (const [path, own] of cellsAt) doubts[path] = doubtOf(own);
   for (let path = values.length - 1; path > 0; path--) {
     if (values[path] === 0) continue;
+    doubts[profile.parent[path]] = together(doubts[profile.parent[path]], doubts[path]);
     nextSibling[path] = firstChild[profile.parent[path]];
     firstChild[profile.parent[path]] = path;
   }
+  const at = (path: number) => ({
+    value: values[path],
+    count: counts[path],
+    doubt: doubts[path],
+    path,
+    grow,
+  });
   const grow = (branch: Branch): Branch[] => {
     const children = operationsBelow(profile, branch, cellsAt.get(branch.path) ?? []);
     for (let path = firstChild[branch.path]; path > 0; path = nextSibling[path]) {
       const step = profile.frames[profile.frameAt[path]];
-      children.push(new Branch(branch, step, { value: values[path], count: counts[path], path, grow }));
+      children.push(new Branch(branch, step, at(path)));
     }
     return children;
   };
-  return new Branch(null, ROOT, { value: values[0], count: counts[0], grow });
+  return new Branch(null, ROOT, at(0));
 }
 
 /** From the operations out through their callers. */

@@ -1,17 +1,18 @@
 // The axis of time under a chart.
 
 import type { ScaleLinear } from "d3-scale";
-import { moment } from "../model/format";
+import { clock } from "../state";
 
 /** `scale` leads from time to pixels, and `most` limits the number of ticks. */
 export function Axis({ scale, most }: { scale: ScaleLinear<number, number>; most: number }) {
-  const [, width] = scale.range();
-  const ticks = scale.ticks(Math.min(most, Math.max(2, width / 110)));
+  const [[from, to], [, width]] = [scale.domain(), scale.range()];
+  const [apart, last] = clock.value.zone ? [150, 80] : [110, 44];
+  const ticks = clock.value.ticks({ from, to }, Math.min(most, Math.max(2, width / apart)));
   return (
     <div class="axis">
-      {ticks.map((tick) => (
-        <span key={tick} style={{ left: `${scale(tick)}px` }}>
-          {scale(tick) < width - 44 && moment(tick, ticks[1] - ticks[0] || tick)}
+      {ticks.map(({ time, label }) => (
+        <span key={time} style={{ left: `${scale(time)}px` }}>
+          {scale(time) < width - last && label}
         </span>
       ))}
     </div>

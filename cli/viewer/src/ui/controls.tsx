@@ -1,12 +1,14 @@
 // The filters, which apply everywhere, and the options of the views.
 
 import { batch, computed } from "@preact/signals";
-import { capitalised, duration, moment } from "../model/format";
+import { capitalised, duration } from "../model/format";
 import { distinct } from "../model/group";
 import { withDescendants } from "../model/layers";
-import type { Filter } from "../model/selection";
+import type { Filter, Period } from "../model/selection";
 import * as state from "../state";
 import { Check } from "./parts";
+
+const MOST_LOOPS = 4;
 
 const layers = computed(() => {
   const model = state.profile.value.data.verdict.layers?.model;
@@ -22,7 +24,6 @@ export function Filters() {
   const threads = processes.flatMap(({ threads, cells }) =>
     distinct(cells.thread).map((thread) => threads[thread]),
   );
-  const { steadyFrom } = verdict;
   return (
     <div class="filters">
       <Choice name="process" options={profile.data.processes.map(({ label }) => label)} />
@@ -35,21 +36,40 @@ export function Filters() {
         {period ? (
           <>
             <b>
-              {moment(period.from, grid.grain)} – {moment(period.to, grid.grain)}
+              {state.clock.value.write(period.from, grid.grain)} –{" "}
+              {state.clock.value.write(period.to, grid.grain)}
             </b>{" "}
             ({duration(period.to - period.from)})
           </>
         ) : (
           "Drag on the chart to choose a period"
         )}
+        {state.clock.value.zone && ` · ${state.clock.value.zone}`}
       </span>
-      {steadyFrom !== null && (
-        <button onClick={() => (state.brush.value = grid.cover(steadyFrom, grid.end))}>Steady state</button>
-      )}
+      <Loops loops={verdict.steadyPeriods} />
       <button disabled={!state.isFiltered.value} onClick={state.clearFilters}>
         Reset
       </button>
     </div>
+  );
+}
+
+/** The time between two loops is not steady, so each of several is chosen by itself. */
+function Loops({ loops }: { loops: Period[] }) {
+  const grid = state.grid.value;
+  const choose = ({ from, to }: Period) => (state.brush.value = grid.cover(from, Math.min(to, grid.end)));
+  const longest = loops.toSorted((a, b) => b.to - b.from - (a.to - a.from)).slice(0, MOST_LOOPS);
+  return (
+    <>
+      {loops.map(
+        (loop, index) =>
+          longest.includes(loop) && (
+            <button key={index} onClick={() => choose(loop)}>
+              Steady state{loops.length > 1 && ` ${index + 1}`}
+            </button>
+          ),
+      )}
+    </>
   );
 }
 

@@ -2,8 +2,9 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Metric, Unit } from "../model/data";
-import { capitalised, count, exact, percent, quantity } from "../model/format";
+import type { Doubt, Metric, Unit } from "../model/data";
+import { errorOf } from "../model/doubt";
+import { capitalised, count, exact, percent, plusOrMinus, quantity } from "../model/format";
 
 /** How many rows are drawn at first, and added on request. */
 export const PAGE = 100;
@@ -62,8 +63,36 @@ export function numberColumn<Row>(
   };
 }
 
-export function metricColumn<Row>({ title, unit }: Metric, valueOf: (row: Row) => number): Column<Row> {
-  return { ...numberColumn(capitalised(title), unit, valueOf), id: "metric" };
+interface Doubted {
+  doubt: Doubt | null;
+}
+
+/** A column of GPU time. An estimate is followed by its error. */
+export function gpuColumn<Row extends Doubted>(
+  title: string,
+  valueOf: (row: Row) => number | null,
+): Column<Row> {
+  const column = numberColumn(title, "nanoseconds", valueOf);
+  const show = (row: Row) => {
+    const gpu = valueOf(row);
+    return (
+      <>
+        {column.show(row)}
+        {row.doubt && gpu !== null && <span class="note"> {plusOrMinus(errorOf(row.doubt, gpu))}</span>}
+      </>
+    );
+  };
+  return { ...column, show };
+}
+
+export function metricColumn<Row extends Doubted>(
+  metric: Metric,
+  valueOf: (row: Row) => number,
+): Column<Row> {
+  const title = capitalised(metric.title);
+  const column =
+    metric.name === "gpu-time" ? gpuColumn(title, valueOf) : numberColumn(title, metric.unit, valueOf);
+  return { ...column, id: "metric" };
 }
 
 export function shareColumn<Row>(whole: number, key: (row: Row) => number): Column<Row> {

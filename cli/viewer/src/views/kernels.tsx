@@ -5,7 +5,7 @@ import { sum } from "../model/group";
 import { type Kernel, kernels, PERCENTILES } from "../model/kernels";
 import * as state from "../state";
 import { Card, Check, Nothing, StepName } from "../ui/parts";
-import { type Column, numberColumn, shareColumn, Table, textColumn } from "../ui/table";
+import { type Column, gpuColumn, numberColumn, shareColumn, Table, textColumn } from "../ui/table";
 import { Counters } from "./counters";
 import { showCallers } from "./trees";
 
@@ -29,7 +29,7 @@ export function Kernels() {
         </button>
       ),
     ),
-    time("Total", ({ gpu }) => gpu),
+    gpuColumn<Kernel>("Total", ({ gpu, max }) => (max > 0 ? gpu : null)),
     shareColumn<Kernel>(
       sum(totals, ({ gpu }) => gpu),
       ({ gpu }) => gpu,

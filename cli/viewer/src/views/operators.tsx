@@ -8,9 +8,17 @@ import { rateOf } from "../model/rate";
 import * as state from "../state";
 import { Card, Check, Nothing, StepName } from "../ui/parts";
 import { rateColumns, RateNote } from "../ui/rates";
-import { type Column, nameColumn, numberColumn, shareColumn, Table, textColumn } from "../ui/table";
+import {
+  type Column,
+  gpuColumn,
+  nameColumn,
+  numberColumn,
+  shareColumn,
+  Table,
+  textColumn,
+} from "../ui/table";
 
-const TIME = numberColumn<Work>("GPU time", "nanoseconds", ({ gpu }) => gpu);
+const TIME = gpuColumn<Work>("GPU time", ({ gpu }) => gpu);
 const COUNT = numberColumn<Work>("Count", "count", ({ count }) => count);
 
 const OPERATOR = textColumn<Work>(

@@ -2,7 +2,7 @@
 
 import { batch } from "@preact/signals";
 import type { Accounting, Finding, Metric, Process, Space } from "../model/data";
-import { bytes, count, counted, duration, exact, moment, percent } from "../model/format";
+import { bytes, count, counted, duration, exact, percent } from "../model/format";
 import { sum } from "../model/group";
 import { leads, type LeadTotal } from "../model/lines";
 import { token } from "../model/profile";
@@ -63,9 +63,10 @@ export function Overview() {
 
 function Figures() {
   const [scope, period] = [state.scope.value, state.period.value];
-  const { steadyFrom, steps } = scope.verdict;
+  const { steadyPeriods, steps } = scope.verdict;
   const { busy, idle } = scope.usage(period);
-  const steady = steadyFrom !== null && !period ? scope.usage({ from: steadyFrom, to: Infinity }) : null;
+  const loops = period ? [] : steadyPeriods.map((stretch) => scope.usage(stretch));
+  const steady = loops.length > 0 && { busy: sum(loops, (it) => it.busy), idle: sum(loops, (it) => it.idle) };
   const work = state.totals.value.filter(
     ({ cell }) => scope.profile.data.operations[cell.operation].onDevice,
   );
@@ -114,7 +115,7 @@ function PeakFigure({ title, space }: { title: string; space: Space }) {
   if (!peak) return null;
   return (
     <Figure title={title} value={bytes(peak.peakBytes)} hint={exact(peak.peakBytes, "bytes")}>
-      at {moment(peak.peakTime, state.grid.value.width)}
+      at {state.clock.value.write(peak.peakTime, state.grid.value.width)}
       {state.scope.value.limitsPaths && ", all paths"}
     </Figure>
   );

@@ -23,6 +23,14 @@ pub(crate) struct CellKey {
     pub(crate) device: Option<u32>,
     pub(crate) shape: Option<Shape>,
     pub(crate) pageable: bool,
+    pub(crate) basis: Basis,
+}
+
+/// What a cell's figures stand for in a light run. The fields are those of the stored cell.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Basis {
+    pub(crate) group: u32,
+    pub(crate) is_sample: bool,
 }
 
 /// Only the fields that mostly tell keys apart are hashed, packed into few words.
@@ -30,7 +38,7 @@ impl Hash for CellKey {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let rest = self.thread ^ self.device.unwrap_or(0) << 16 ^ (self.kind as u32) << 24;
-        state.write_u64(u64::from(rest) << 32 | u64::from(self.node));
+        state.write_u64(u64::from(rest) << 32 | u64::from(self.node ^ self.basis.group << 16));
         self.name.hash(state);
         if let Some(Shape { grid_x, grid_y, grid_z, block_x, .. }) = self.shape {
             state.write_u64(
@@ -42,7 +50,16 @@ impl Hash for CellKey {
 
 impl CellKey {
     pub(crate) fn on_host(node: u32, thread: u32, kind: Kind, name: Name) -> Self {
-        CellKey { node, thread, kind, name, device: None, shape: None, pageable: false }
+        CellKey {
+            node,
+            thread,
+            kind,
+            name,
+            device: None,
+            shape: None,
+            pageable: false,
+            basis: Basis::default(),
+        }
     }
 }
 
@@ -125,9 +142,11 @@ impl Catalog {
             }
             *shapes += 1;
         }
-        let CellKey { node, thread, kind, name, device, shape, pageable } = key;
+        let CellKey { node, thread, kind, name, device, shape, pageable, basis: Basis { group, is_sample } } =
+            key;
         let name = self.name(name.text());
-        let cell = stored::Cell { node, thread, kind: kind.into(), name, device, shape, pageable };
+        let cell =
+            stored::Cell { node, thread, kind: kind.into(), name, device, shape, pageable, group, is_sample };
         self.frames.tables.fresh.cells.push(cell);
         self.cells.add(key, kind == Kind::Kernel && is_collective(key.name.text())) as u32
     }

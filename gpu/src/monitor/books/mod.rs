@@ -1,6 +1,7 @@
 //! What every part of the monitor writes into: the stored tables, and the figures of the next checkpoint.
 
 mod catalog;
+mod glimpses;
 mod journal;
 mod lanes;
 mod timesheet;
@@ -8,7 +9,8 @@ mod timesheet;
 use rustc_hash::FxHashMap;
 use warpath_format::{Spans, bucket_shift_for};
 
-pub(super) use self::catalog::{Catalog, CellKey};
+pub(super) use self::catalog::{Basis, Catalog, CellKey};
+pub(super) use self::glimpses::{Glimpses, cell_of_calls};
 pub(super) use self::journal::JournalWriter;
 use self::lanes::LaneViews;
 pub(super) use self::lanes::Site;
@@ -34,15 +36,25 @@ pub(super) struct Books {
     /// Every operation since the timeline was last posted, if one is kept.
     pub(super) timeline: Option<Spans>,
     pub(super) queues: Queues,
+    /// Only a light run has them.
+    pub(super) glimpses: Option<Glimpses>,
 }
 
 impl Books {
-    pub(super) fn new(shared: &Shared) -> Books {
+    pub(super) fn new(shared: &'static Shared) -> Books {
         let (epoch, now, shift) = (shared.epoch, HostTime::now(), bucket_shift_for(0));
         let journal = JournalWriter::new(shared.journal.get().copied());
         let timeline = shared.settings.timeline.then(Spans::default);
-        let (catalog, lanes, tally, timesheet, queues) = Default::default();
-        Books { epoch, now, shift, catalog, lanes, journal, tally, timesheet, timeline, queues }
+        let (catalog, lanes, tally, queues) = Default::default();
+        let mut timesheet = Timesheet::default();
+        timesheet.keeps_long_stretches = shared.settings.rotation.is_some();
+        let glimpses = shared.settings.light.then(|| Glimpses::new(&shared.groups));
+        Books { epoch, now, shift, catalog, lanes, journal, tally, timesheet, timeline, queues, glimpses }
+    }
+
+    /// The basis of what happened at this time, and belongs to no call.
+    pub(super) fn basis_at(&self, time: HostTime) -> Basis {
+        self.glimpses.as_ref().map(|glimpses| glimpses.basis_at(self.since_start(time))).unwrap_or_default()
     }
 
     /// A time as it is stored: in nanoseconds since the recording began.

@@ -6,12 +6,12 @@
 
 use std::collections::BTreeMap;
 
-use warpath_format::{Recording, Row, Usage, bucket_shift_for};
+use warpath_format::{LongStretch, Recording, Row, Usage, bucket_shift_for};
 
 use crate::channel::BeforeOpenings;
 use crate::model::LoopMap;
 
-/// A stretch that would lie in more buckets than this makes them wider.
+/// A stretch that would lie in more buckets than this makes them wider or, in a history, is stored whole.
 const MOST_BUCKETS: u64 = 1 << 10;
 
 pub(crate) struct Timesheet {
@@ -20,6 +20,8 @@ pub(crate) struct Timesheet {
     /// The time since the newest of those openings.
     latest: Sheet,
     newest_opening: u64,
+    /// The run keeps a history, whose buckets must stay fine however long a gap lasts.
+    pub(super) keeps_long_stretches: bool,
 }
 
 /// Figures by time bucket, where a bucket is `1 << shift` nanoseconds wide.
@@ -34,7 +36,8 @@ struct Sheet {
 
 impl Default for Timesheet {
     fn default() -> Self {
-        Timesheet { earlier: BTreeMap::new(), latest: Sheet::new(bucket_shift_for(0)), newest_opening: 0 }
+        let latest = Sheet::new(bucket_shift_for(0));
+        Timesheet { earlier: BTreeMap::new(), latest, newest_opening: 0, keeps_long_stretches: false }
     }
 }
 
@@ -89,10 +92,16 @@ impl Timesheet {
 
     #[inline(always)]
     fn cut(&mut self, mut start: u64, end: u64, add: impl Fn(&mut Sheet, u64, u64)) {
+        let keeps_long_stretches = self.keeps_long_stretches;
         while start < end {
             let (sheet, until) = self.sheet_at(start);
             let left = end.min(until) - start;
             if left >> sheet.shift > MOST_BUCKETS {
+                if keeps_long_stretches {
+                    sheet.keep_whole(start, start + left, &add);
+                    start += left;
+                    continue;
+                }
                 sheet.closed = sheet.take(bucket_shift_for(left));
             }
             let width = 1 << sheet.shift;
@@ -111,6 +120,14 @@ impl Sheet {
     #[inline(always)]
     fn row(&mut self, cell: u32, bucket: u64) -> &mut Row {
         self.rows.get_or_add((cell, bucket), || Row { cell, bucket, ..Row::default() })
+    }
+
+    #[cold]
+    fn keep_whole(&mut self, start_ns: u64, end_ns: u64, add: &dyn Fn(&mut Sheet, u64, u64)) {
+        let mut nanosecond = Sheet::default();
+        add(&mut nanosecond, 0, 1);
+        let (row, usage) = (nanosecond.rows.take_values().pop(), nanosecond.usage.take_values().pop());
+        self.closed.long_stretches.push(LongStretch { start_ns, end_ns, row, usage });
     }
 
     #[cold]
@@ -137,6 +154,7 @@ mod tests {
             let (openings, mut edges) = (times(), times());
             edges.sort_unstable();
             let (mut timesheet, shift) = (Timesheet::default(), bucket_shift_for(0));
+            timesheet.keeps_long_stretches = random.bool();
             timesheet.empty_into(&mut Recording::default(), shift, &openings);
             let stretches = [(edges[0], edges[1]), (edges[2], edges[3])];
             for (start, end) in stretches {
@@ -147,6 +165,8 @@ mod tests {
             for opening in openings.into_iter().chain([0]) {
                 let mut window = shared.clone();
                 earlier.range(opening + 1..).for_each(|(_, time)| window.merge(time.clone()));
+                assert!(!timesheet.keeps_long_stretches || window.bucket_shift <= shift);
+                window.spread_long_stretches();
                 window.compact();
                 let inside = stretches.map(|(start, end)| end.saturating_sub(start.max(opening)));
                 assert_eq!(window.rows.iter().map(|row| row.wait_ns).sum::<u64>(), inside.iter().sum());

@@ -8,7 +8,7 @@ use warpath_format::Accounting;
 use warpath_protocol::journal::REFUSED;
 
 use super::paged::PagedMap;
-use crate::channel::Fate;
+use crate::channel::{Fate, Group};
 use crate::model::{CorrelationId, HostTime, MAX_BACKENDS, Name};
 use crate::monitor::books::{Books, JournalWriter, Site};
 
@@ -29,6 +29,8 @@ pub(crate) struct Pending {
     pub(crate) lingers: bool,
     /// The counter in the journal that the call was added to.
     pub(crate) slot: u32,
+    /// Only a light run's calls have one.
+    pub(crate) group: Option<Group>,
     /// How long a transfer's call took. It is 0 before the call returns, and once that time has been charged.
     pub(crate) took_ns: u64,
     /// The transfer is of a kind that always waits for its work.
@@ -52,6 +54,8 @@ pub(crate) struct Calls {
     touches: u64,
     /// Records that each backend's driver dropped. They carry no ids, so they stand for some of its pending calls.
     dropped: [u64; MAX_BACKENDS],
+    /// All that were ever dropped, also those whose calls have been given up since.
+    ever_dropped: u64,
     /// Each backend's latest horizon.
     horizons: [Option<HostTime>; MAX_BACKENDS],
     pub(crate) counts: Accounting,
@@ -129,11 +133,12 @@ impl Calls {
 
     pub(crate) fn dropped(&mut self, backend: u8, count: Option<u64>) {
         self.dropped[usize::from(backend)] += count.unwrap_or(0);
+        self.ever_dropped += count.unwrap_or(0);
         self.counts.lost_unknown |= count.is_none();
     }
 
     pub(crate) fn dropped_records(&self) -> u64 {
-        self.dropped.iter().sum()
+        self.ever_dropped
     }
 
     pub(crate) fn horizon(&mut self, backend: u8, time: HostTime) {
@@ -192,4 +197,33 @@ impl Calls {
 fn median<T: Ord + Copy>(mut values: Vec<T>) -> T {
     let middle = values.len() / 2;
     *values.select_nth_unstable(middle).1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::name;
+
+    #[test]
+    fn giving_up_calls_takes_nothing_from_the_count_of_dropped_records() {
+        let mut calls = Calls::default();
+        for id in 0..8 {
+            let site = Site { own: Default::default(), origin: Default::default(), thread: 0 };
+            let (name, time) = (name!("call"), HostTime(id));
+            let call = Pending {
+                site,
+                name,
+                time,
+                lingers: false,
+                slot: 0,
+                group: None,
+                took_ns: 0,
+                blocked: false,
+            };
+            calls.submit(CorrelationId(id), call);
+        }
+        calls.dropped(0, Some(3));
+        calls.give_up_oldest();
+        assert_eq!((calls.counts.lost, calls.dropped_records()), (5, 3));
+    }
 }

@@ -57,8 +57,8 @@ pub(crate) struct Counters {
 impl Counters {
     /// Says which counters a device's samples hold from now on.
     pub(crate) fn expect(&mut self, id: u32, counters: Vec<StoredCounter>) {
-        self.settle(u64::MAX);
-        self.devices.retain(|device| device.id != id);
+        let earlier = self.devices.extract_if(.., |device| device.id == id);
+        earlier.for_each(|mut device| device.settle(u64::MAX, &mut self.sums));
         self.devices.push(Device { id, counters, operations: Vec::new(), samples: VecDeque::new() });
     }
 

@@ -38,6 +38,8 @@ struct Device {
     blind: Blind,
     /// How many gaps were left when they were last booked.
     left: usize,
+    /// When recording last came on again, until work that was asked for since then has been seen.
+    resumed: Option<u64>,
 }
 
 #[derive(Default)]
@@ -133,10 +135,25 @@ impl Idle {
     }
 
     pub(super) fn resume(&mut self, time: u64) {
+        self.devices.iter_mut().for_each(|device| device.resumed = Some(time));
+        self.unwatched_until(time);
+    }
+
+    /// A device can be far behind its host. So it may run unrecorded work until it reaches the first that was asked for, at
+    /// `called`, after recording came on again.
+    #[inline(always)]
+    pub(super) fn follow_resume(&mut self, device: u32, called: u64, start: u64) {
+        if self.device(device).resumed.take_if(|&mut resumed| resumed <= called).is_some() {
+            self.unwatched_until(start);
+        }
+    }
+
+    #[cold]
+    fn unwatched_until(&mut self, time: u64) {
         if self.resumes.len() == MAX_RESUMES {
             self.resumes.pop_front();
         }
-        self.resumes.push_back(time);
+        self.resumes.insert(self.resumes.partition_point(|&earlier| earlier <= time), time);
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -156,9 +173,9 @@ impl Idle {
     }
 
     /// Books a device's gaps up to the watermark as idle time.
-    fn book(&mut self, index: u32, watermark: u64, Books { catalog, timesheet, .. }: &mut Books) {
+    fn book(&mut self, index: u32, watermark: u64, Books { catalog, timesheet, glimpses, .. }: &mut Books) {
         let Idle { devices, samples, resumes, unknown_ns, .. } = self;
-        let Device { gaps, computing, blind, left } = &mut devices[index as usize];
+        let Device { gaps, computing, blind, left, .. } = &mut devices[index as usize];
         let folded_ns = gaps.take_until(watermark, |gap| {
             let resumed = resumes.get(resumes.partition_point(|&time| time < gap.start));
             if resumed.is_some_and(|&time| time <= gap.end) {
@@ -172,7 +189,8 @@ impl Idle {
                 timesheet.charge(gap.after, start, end, |row| &mut row.idle_before_ns);
                 samples.share(&Gap { start, end, ..gap }, |sample| {
                     let key = CellKey::on_host(sample.node, sample.thread, Kind::HostSample, name!(""));
-                    let cell = catalog.cell(CellKey { device: Some(index), ..key });
+                    let basis = glimpses.as_ref().map(|it| it.basis_at(sample.start)).unwrap_or_default();
+                    let cell = catalog.cell(CellKey { device: Some(index), basis, ..key });
                     timesheet.row(cell, sample.start).count += 1;
                     timesheet.charge(cell, sample.start, sample.end, |row| &mut row.host_ns);
                 });

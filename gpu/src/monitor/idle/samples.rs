@@ -47,6 +47,8 @@ impl Samples {
         let mut samples: Vec<_> = near.filter(|sample| sample.start < gap.end).copied().collect();
         if samples.iter().any(|sample| sample.thread == gap.thread) {
             samples.retain(|sample| sample.thread == gap.thread);
+            // A sample that was taken after the gap shows what the thread did once it had launched again.
+            samples.truncate(samples.partition_point(|sample| sample.end <= gap.end).max(1));
             // No sample follows the last, so it also stands for the time until the next was due.
             let longest = samples.iter().map(|sample| sample.end - sample.start).max();
             samples.last_mut().into_iter().zip(longest).for_each(|(last, longest)| last.end += longest);
@@ -101,5 +103,17 @@ mod tests {
     #[test]
     fn the_thread_that_ended_the_gap_has_it_alone() {
         assert_eq!(shares(1), [0, 60, 0]);
+    }
+
+    #[test]
+    fn what_a_thread_does_after_its_launch_takes_nothing_from_the_gap_before() {
+        let mut samples = Samples::default();
+        for (node, start, end) in [(0, 8, 40), (0, 40, 60), (1, 65, 90)] {
+            samples.add(Sample { start: start * MS, end: end * MS, node, thread: 0 });
+        }
+        let mut shares = [0; 2];
+        let gap = Gap { start: 10 * MS, end: 70 * MS, before: 0, after: 0, thread: 0 };
+        samples.share(&gap, |part| shares[part.node as usize] += part.end - part.start);
+        assert_eq!(shares, [60 * MS, 0]);
     }
 }

@@ -47,6 +47,13 @@ impl Holdings {
         *count -= 1;
     }
 
+    /// Makes what is held now the peak so far.
+    pub(super) fn restart_peak(&mut self, time_ns: u64) {
+        (self.peak_bytes, self.peak_ns) = (self.live_bytes, time_ns);
+        self.reserved_peak_bytes = self.reserved_bytes();
+        self.peaks += 1;
+    }
+
     pub(super) fn reserve(&mut self, pool: u64, device: Option<u32>, bytes: u64) {
         self.reserved.insert((pool, device), bytes);
         self.reserved_peak_bytes = self.reserved_peak_bytes.max(self.reserved_bytes());

@@ -74,6 +74,12 @@ impl Ledger {
         self.accounts[space as usize].whole.live_bytes
     }
 
+    /// The cell that allocated a block, if the release at `position` will free its memory.
+    pub(super) fn cell_to_free(&self, position: Position, block: Block) -> Option<u32> {
+        let live = self.blocks.get(&block).filter(|live| !position.was_overtaken_by(live.order))?;
+        (live.references == 1 && live.cell != VIEW).then_some(live.cell)
+    }
+
     #[inline]
     pub(super) fn allocate(
         &mut self,
@@ -169,6 +175,12 @@ impl Ledger {
         counts.failures.push(Failure { cell, bytes, time_ns, holders, live_bytes, reserved_bytes });
     }
 
+    pub(super) fn restart_peaks(&mut self, time_ns: u64) {
+        for Account { whole, devices, .. } in &mut self.accounts {
+            devices.values_mut().chain([whole]).for_each(|held| held.restart_peak(time_ns));
+        }
+    }
+
     pub(super) fn snapshot(&self, space: Space, lost_records: u64) -> Memory {
         let Account { whole, devices, counts } = &self.accounts[space as usize];
         let peak = |(&device, held): (_, &Holdings)| DevicePeak {
@@ -177,6 +189,7 @@ impl Ledger {
             peak_ns: held.peak_ns,
             at_peak: held.at_peak(),
             reserved_peak_bytes: held.reserved_peak_bytes,
+            reserved_bytes: held.reserved_bytes(),
         };
         Memory {
             space: space.into(),
@@ -187,6 +200,7 @@ impl Ledger {
             devices: devices.iter().map(peak).collect(),
             lost_records,
             reserved_peak_bytes: whole.reserved_peak_bytes,
+            reserved_bytes: whole.reserved_bytes(),
             lasting: self.climbs.lasting(),
             climbs: self.climbs.long_ones(),
             ..counts.clone()

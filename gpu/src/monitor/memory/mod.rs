@@ -75,6 +75,11 @@ impl Tracker {
         {}
     }
 
+    /// Gives a new period of a history peaks of its own. Call it straight after a checkpoint.
+    pub(super) fn restart_peaks(&mut self, time_ns: u64) {
+        self.ledger.restart_peaks(time_ns);
+    }
+
     /// Adds the allocator's figures to a checkpoint, if they have changed.
     pub(super) fn empty_into(
         &mut self,
@@ -111,12 +116,13 @@ impl Tracker {
         // An event with no time of its own counts at the time of the one before it.
         let mut time_ns = 0;
         match event {
-            MemoryEvent::Allocated { block, bytes, owner, gpu, name, time, .. } => {
+            MemoryEvent::Allocated { block, bytes, owner, gpu, name, time, took_ns, .. } => {
                 let by = requester(Pool { space, gpu }, site, name, books)?;
                 time_ns = books.since_start(time);
                 let row = books.tally.row(by.cell, time_ns);
                 row.count += 1;
                 row.bytes += bytes;
+                row.host_ns += took_ns as u64;
                 if space == Space::Tensors && !ledger.climbs.knows(by.cell) {
                     let node = books.path(site)?;
                     ledger
@@ -135,8 +141,13 @@ impl Tracker {
             }
             MemoryEvent::View { block, parent } => ledger.view(position, block, parent),
             MemoryEvent::Retained { block } => drop(ledger.retain(block)),
-            MemoryEvent::Released { block, expected, time } => {
+            MemoryEvent::Released { block, expected, time, took_ns } => {
                 time_ns = books.since_start(time);
+                if took_ns > 0
+                    && let Some(cell) = ledger.cell_to_free(position, block)
+                {
+                    books.tally.row(cell, time_ns).host_ns += took_ns;
+                }
                 ledger.history.move_to(time_ns >> books.shift);
                 ledger.release(position, block, expected.then_some(space));
             }

@@ -1,6 +1,6 @@
 //! Reading and writing files through a clerk. A file stays open for one read or write only.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
@@ -63,6 +63,42 @@ impl Clerk {
             }
             Ok(())
         })
+    }
+
+    /// The names in a folder.
+    pub(crate) fn list(&self, folder: &Path) -> io::Result<Vec<OsString>> {
+        const LENGTH: usize = std::mem::offset_of!(libc::dirent64, d_reclen);
+        const NAME: usize = std::mem::offset_of!(libc::dirent64, d_name);
+        // The clerk cannot allocate, so a folder that may not have fitted is read again into a larger buffer.
+        let mut bytes = vec![0u8; 1 << 13];
+        let length = loop {
+            let whole = self.with_file(folder, libc::O_RDONLY | libc::O_DIRECTORY, |file| {
+                let mut length = 0;
+                while let Some(room) =
+                    bytes.get_mut(length..).filter(|room| room.len() >= size_of::<libc::dirent64>())
+                {
+                    let arguments = [file, room.as_mut_ptr() as usize, room.len()];
+                    // SAFETY: the kernel writes within the buffer.
+                    match unsafe { syscall::call(libc::SYS_getdents64, arguments) }? {
+                        0 => return Ok(Some(length)),
+                        count => length += count,
+                    }
+                }
+                Ok(None)
+            })?;
+            match whole {
+                Some(length) => break length,
+                None => bytes.resize(4 * bytes.len(), 0),
+            }
+        };
+        let (mut names, mut rest) = (Vec::new(), &bytes[..length]);
+        while rest.len() > NAME {
+            let entry;
+            (entry, rest) = rest.split_at(u16::from_ne_bytes([rest[LENGTH], rest[LENGTH + 1]]).into());
+            let name = CStr::from_bytes_until_nul(&entry[NAME..]).unwrap_or_default().to_bytes();
+            names.extend((name != b"." && name != b"..").then(|| OsStr::from_bytes(name).to_owned()));
+        }
+        Ok(names)
     }
 
     /// The first `most` bytes of a file.

@@ -1,5 +1,6 @@
 //! The rules about idle time with a well-known cause. Each cause has one finding, whichever lines it shows on.
 
+use rustc_hash::FxHashSet;
 use warpath_format::Kind;
 
 use super::scene::{LOOP_COUNT, Scene, Words};
@@ -9,8 +10,9 @@ use crate::known::{self, Cause};
 use crate::model::{PathId, total};
 use crate::text::{counted, duration, percent};
 
-/// The code that holds the GIL is named if it was seen for this part of the time that was waited: one tenth.
-const NOTABLE_HOLDER: u64 = 10;
+/// The code that holds the GIL is named if it was seen for this part of the time that was waited: one hundredth. It is
+/// charged so little because a gap goes to the thread that ends it.
+const NOTABLE_HOLDER: u64 = 100;
 
 pub(super) fn find(scene: &Scene) -> Vec<Finding> {
     let rules = [data_loader, compile, build, gil, checkpoint, collective];
@@ -34,10 +36,7 @@ impl<'a> Time<'a> {
     }
 
     fn sampled(scene: &'a Scene, is_chosen: impl Fn(&Entry) -> bool) -> Time<'a> {
-        let lines = scene.lines(|entry, metrics| {
-            Some(metrics.host_ns).filter(|&ns| ns > 0 && entry.is_awake_sample() && is_chosen(entry))
-        });
-        Time::of(scene, lines)
+        Time(scene.sampled(is_chosen))
     }
 
     fn sampled_in(scene: &'a Scene, cause: Cause) -> Time<'a> {
@@ -63,9 +62,7 @@ impl<'a> Time<'a> {
 
 /// The idle time that neither the cost of launching nor a sample of something else explains.
 fn left_for(scene: &Scene, cause: Cause) -> u64 {
-    let launching_ns = total(scene.analysis.entries.iter().map(Entry::call_gaps_ns));
-    let elsewhere_ns = Time::sampled(scene, |entry| entry.cause() != Some(cause) && !entry.flags.driver).ns();
-    scene.usage.idle_ns.saturating_sub(launching_ns).saturating_sub(elsewhere_ns)
+    scene.idle_but(|entry| entry.cause() != Some(cause)).saturating_sub(scene.launching_ns)
 }
 
 /// The finding, if its stake matters. `more` follows the sentence that every cause begins with.
@@ -155,18 +152,30 @@ fn build(scene: &Scene) -> Option<Finding> {
     finding(scene, seen, &format!(" This line made {} between launches.", counted(count, "build")), advice)
 }
 
+/// The code to change is that which holds the lock, so the finding leads with it and takes in its own idle time.
 fn gil(scene: &Scene) -> Option<Finding> {
     let waiting = Time::sampled_in(scene, Cause::Gil);
+    let waiter = waiting.top().filter(|_| scene.matters(waiting.ns(), 5))?;
+    // A line that launches lets go of the lock each time, and is seen running only because it got its turn.
+    let launches = scene.analysis.entries.iter().filter(|entry| entry.kind.is_device_work());
+    let launching: FxHashSet<_> = launches.map(|entry| entry.lead.line).collect();
     let running = Time::sampled(scene, |entry| {
-        entry.flags.own && entry.flags.doing.in_interpreter && entry.cause().is_none()
-    });
-    let holder = running.0.first().filter(|function| function.value >= waiting.ns() / NOTABLE_HOLDER);
-    let more = holder.map_or_else(String::new, |function| {
-        let line = function.heaviest.lead.label(scene.catalog);
-        format!(" Of the threads that launch, the Python code most often seen holding it is {line}.")
+        let is_python = entry.flags.own && entry.flags.doing.in_interpreter;
+        is_python && entry.cause().is_none() && !launching.contains(&entry.lead.line)
     });
     let advice = "Move long stretches of Python to another process or into array operations, or launch from one thread.";
-    finding(scene, (Cause::Gil, waiting.ns(), waiting.top()?.path), &more, advice)
+    match running.0.first().filter(|function| function.value >= waiting.ns() / NOTABLE_HOLDER) {
+        Some(holder) => {
+            let line = waiter.lead.label(scene.catalog);
+            let more = format!(" This code was most often seen holding it, and {line} waited longest.");
+            let ns = waiting.ns().saturating_add(holder.value);
+            finding(scene, (Cause::Gil, ns, holder.heaviest.top.path), &more, advice)
+        }
+        None => {
+            let more = " This line waited longest. No thread that launches was seen to hold it for long, so look at the others.";
+            finding(scene, (Cause::Gil, waiting.ns(), waiter.path), more, advice)
+        }
+    }
 }
 
 fn checkpoint(scene: &Scene) -> Option<Finding> {

@@ -1,19 +1,13 @@
-//! The rules about memory: blocks that pile up, and blocks that come and go.
+//! The rules about blocks of memory that pile up.
 
 use std::collections::BTreeSet;
 
-use warpath_format::{Kind, Space};
+use warpath_format::Space;
 
 use super::scene::{Scene, Words};
 use crate::analysis::{Finding, FindingKind, Growth, MemoryUse};
-use crate::model::total;
 use crate::text::{bytes, count};
 
-/// How many allocations from one line make a hot loop, by a driver and by `malloc`, where they are cheap.
-const MANY_BY_DRIVER: u64 = 50;
-const MANY_ON_HOST: u64 = 10_000;
-/// A line reuses nothing if it allocates this many times the blocks that it holds at the peak or at the end.
-const TURNOVER: u64 = 10;
 /// The most lines whose tensors get a finding.
 const GROWING_LINES: usize = 3;
 
@@ -28,15 +22,7 @@ pub(super) fn find(scene: &Scene) -> Vec<Finding> {
             findings.extend(growing_tensors(scene, memory));
             continue;
         }
-        let many = if space == Space::Host { MANY_ON_HOST } else { MANY_BY_DRIVER };
         findings.extend(growing(scene, memory, space.name()));
-        findings.extend(churning(
-            scene,
-            memory,
-            space.name(),
-            space.allocation(),
-            scene.times_processes(many),
-        ));
     }
     findings
 }
@@ -81,35 +67,4 @@ fn growing(scene: &Scene, memory: &MemoryUse, space: &str) -> Option<Finding> {
         held.path,
         Words { title: title.into(), evidence, advice },
     ))
-}
-
-fn churning(scene: &Scene, memory: &MemoryUse, space: &str, kind: Kind, many: u64) -> Option<Finding> {
-    let lines = scene.lines(|entry, metrics| {
-        let name = scene.catalog.name(entry.name);
-        // Stream-ordered allocations come from a pool, which is the cure.
-        let pooled = name.contains("Async") || name.contains("Pool");
-        let drivers_own = kind == Kind::HostAllocation && entry.flags.driver;
-        (entry.kind == kind && !pooled && !drivers_own).then_some(metrics.count)
-    });
-    let line = lines.iter().take_while(|line| line.value >= many).find(|line| {
-        let blocks = |holdings: &[crate::analysis::Holding]| {
-            total(
-                holdings
-                    .iter()
-                    .filter(|held| scene.catalog.lead(held.path) == line.lead)
-                    .map(|held| held.count),
-            )
-        };
-        let at_peak = blocks(&memory.at_peak).saturating_mul(scene.times_processes(1));
-        let at_end = total([&memory.leaks, &memory.cached, &memory.live].map(|holdings| blocks(holdings)));
-        at_peak.max(at_end) <= line.value / TURNOVER
-    })?;
-    let evidence = format!(
-        "It allocated {space} memory {} times, {} each, and freed it again.",
-        count(line.value),
-        bytes(line.metrics.bytes / line.value)
-    );
-    let advice = "Allocate once before the loop and reuse the block, or take blocks from a pool.";
-    let words = Words { title: "Allocation inside a hot loop".into(), evidence, advice };
-    Some(scene.finding(FindingKind::AllocationInLoop, line.metrics.host_ns, line.top.path, words))
 }

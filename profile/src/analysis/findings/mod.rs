@@ -2,36 +2,38 @@
 //!
 //! Each rule looks at the steady state, and fires only when the time at stake is a fair part of it.
 
+mod allocations;
 mod builds;
 mod causes;
 mod memory;
 mod model;
+mod narrow;
+mod order;
 mod scene;
 mod straggler;
 mod time;
 mod waits;
 
-use std::cmp::Reverse;
-
 use warpath_format::Kind;
 
 use self::scene::Scene;
-use super::{Analysis, Finding, Stage};
-use crate::model::{Catalog, Missing, MissingKind};
+use super::{Analysis, Finding};
+use crate::model::{Catalog, Missing, MissingKind, total};
 
 pub(super) fn find(analysis: &Analysis, catalog: &Catalog) -> Vec<Finding> {
-    let scene = Scene { analysis, catalog, usage: analysis.usage(Stage::Steady) };
+    let scene = Scene::of(analysis, catalog);
     // Where kernels were run alone, the idle time and the waits are of warpath's own making.
     let ran_alone = analysis.entries.iter().any(|entry| entry.serialised || entry.kind == Kind::Instruction);
-    let mut findings = if ran_alone { Vec::new() } else { time::find(&scene) };
+    let mut findings = allocations::find(&scene, !ran_alone && !analysis.may_hide_work());
+    if !ran_alone {
+        findings.extend(time::find(&scene, total(findings.iter().map(|finding| finding.stake_ns))));
+    }
     findings.extend(builds::find(&scene, &findings));
     findings.extend(memory::find(&scene));
     findings.extend(model::find(&scene));
+    findings.extend(narrow::find(&scene));
     findings.extend(straggler::find(analysis, catalog));
-    // Tensors that pile up will end the run, which matters more than any time.
-    let growth = analysis.tensor_memory.iter().flat_map(|memory| &memory.growth);
-    let is_fatal = |finding: &Finding| growth.clone().any(|growth| growth.path == finding.path);
-    findings.sort_by_key(|finding| (!is_fatal(finding), Reverse(finding.stake_ns), finding.kind));
+    order::settle(&mut findings, &scene);
     findings
 }
 

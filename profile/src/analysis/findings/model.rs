@@ -24,7 +24,8 @@ fn dear_layers(scene: &Scene) -> Vec<Finding> {
             duration(excess.usual),
             counted(excess.siblings as u64, "sibling")
         );
-        let title = format!("{} is far dearer than its siblings", layer.name).into();
+        let noun = if layer.name.starts_with(|first: char| first.is_ascii_digit()) { "Layer " } else { "" };
+        let title = format!("{noun}{} is far dearer than its siblings", layer.name).into();
         let advice = "If it is not meant to be larger, compare its shapes with theirs: --view operators --by-shape, with --layer.";
         let (stake_ns, path) = (gpu_ns - excess.usual, scene.analysis.entries[layer.heaviest].path);
         scene.matters(stake_ns, 5).then(|| scene.finding(FindingKind::DearLayer, stake_ns, path, Words { title, evidence, advice }))

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::analysis::{Analysis, Entry, Finding, FindingKind, Line, Stage, Usage};
-use crate::model::{Catalog, Metrics, PathId};
+use crate::analysis::parts::Weighed;
+use crate::analysis::{Analysis, Entry, Finding, FindingKind, Line, SampledFunction, Stage, Usage};
+use crate::model::{Catalog, Metrics, PathId, total};
 use crate::text::{duration, percent};
 
 /// No finding about time is made over less than this.
@@ -18,6 +19,10 @@ pub(super) struct Scene<'a> {
     pub analysis: &'a Analysis,
     pub catalog: &'a Catalog,
     pub usage: Usage,
+    /// The samples of threads that had something to do, with the idle time that each covers.
+    pub samples: Vec<Weighed<'a>>,
+    /// The idle time that is the cost of making calls.
+    pub launching_ns: u64,
 }
 
 /// The words of a finding.
@@ -27,7 +32,27 @@ pub(super) struct Words {
     pub advice: &'static str,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
+    pub(super) fn of(analysis: &'a Analysis, catalog: &'a Catalog) -> Scene<'a> {
+        let awake = analysis.entries.iter().filter(|entry| entry.is_awake_sample());
+        let samples =
+            awake.map(|entry| (entry, entry.stages.steady.host_ns)).filter(|&(_, ns)| ns > 0).collect();
+        let launching_ns = total(analysis.entries.iter().map(Entry::call_gaps_ns));
+        Scene { analysis, catalog, usage: analysis.usage(Stage::Steady), samples, launching_ns }
+    }
+
+    /// The chosen samples by function, heaviest first.
+    pub(super) fn sampled(&self, is_chosen: impl Fn(&Entry) -> bool) -> Vec<SampledFunction<'a>> {
+        let chosen = self.samples.iter().copied().filter(|(entry, _)| is_chosen(entry));
+        SampledFunction::sum(Line::sum(chosen, Stage::Steady), self.catalog)
+    }
+
+    /// The idle time, less that of the chosen samples outside drivers.
+    pub(super) fn idle_but(&self, is_chosen: impl Fn(&Entry) -> bool) -> u64 {
+        let chosen = self.samples.iter().filter(|(entry, _)| !entry.flags.driver && is_chosen(entry));
+        self.usage.idle_ns.saturating_sub(total(chosen.map(|&(_, ns)| ns)))
+    }
+
     /// Whether a time is at least this many percent of the steady state.
     pub(super) fn matters(&self, ns: u64, percent: u64) -> bool {
         ns >= MIN_STAKE_NS && ns >= self.usage.span_ns() / 100 * percent
@@ -35,7 +60,7 @@ impl Scene<'_> {
 
     /// A count for each process, as thresholds are meant.
     pub(super) fn times_processes(&self, count: u64) -> u64 {
-        count * self.analysis.processes.iter().filter(|process| process.devices > 0).count().max(1) as u64
+        count * self.analysis.device_users().count().max(1) as u64
     }
 
     pub(super) fn finding(&self, kind: FindingKind, stake_ns: u64, path: PathId, words: Words) -> Finding {

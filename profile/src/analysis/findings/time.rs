@@ -4,7 +4,8 @@ use warpath_format::Kind;
 
 use super::scene::{CANDIDATES, LOOP_COUNT, Scene, Words};
 use super::{causes, waits};
-use crate::analysis::{Finding, FindingKind, SampledFunction, Stage, parts};
+use crate::analysis::entry::{CALL_GAP_NS, MANY_COPIES, SMALL_COPY_BYTES};
+use crate::analysis::{Finding, FindingKind, Stage, parts};
 use crate::known::Cause;
 use crate::model::{Metric, Metrics, total};
 use crate::text::{bandwidth, bytes, count, counted, duration};
@@ -13,24 +14,40 @@ use crate::text::{bandwidth, bytes, count, counted, duration};
 const HOST_GAP_NS: u64 = 1_000_000;
 const TINY_KERNEL_NS: u64 = 25_000;
 const MANY_KERNELS: u64 = 1_000;
-const SMALL_COPY_BYTES: u64 = 64 << 10;
-const MANY_COPIES: u64 = 200;
 
-pub(super) fn find(scene: &Scene) -> Vec<Finding> {
+/// `allocating_ns` is idle time that has been put down to allocations.
+pub(super) fn find(scene: &Scene, allocating_ns: u64) -> Vec<Finding> {
     let sampled = scene.analysis.total(Metric::Samples, Stage::Steady) > scene.usage.idle_ns / 10;
     let mut findings = causes::find(scene);
-    let pauses_ns = causes::pauses_ns(&findings);
+    let waits = waits::find(scene, causes::pauses_ns(&findings).saturating_add(allocating_ns));
     if sampled {
         findings.extend(starved(scene));
     } else if findings.is_empty() {
-        findings.extend(starved_unsampled(scene));
+        // A guess at the cause gives way to one that was seen.
+        let seen_ns = waits.iter().map(|wait| wait.stake_ns).fold(allocating_ns, u64::max);
+        findings.extend(
+            starved_unsampled(scene, HOST_GAP_NS, 10).into_iter().filter(|it| it.stake_ns / 2 > seen_ns),
+        );
     }
-    let starved_ns = total(findings.iter().map(|finding| finding.stake_ns));
+    let starved_ns = total(findings.iter().map(|finding| finding.stake_ns).chain([allocating_ns]));
     findings.extend(launch_bound(scene, scene.usage.idle_ns.saturating_sub(starved_ns)));
-    findings.extend(small_copies(scene));
-    findings.extend(pageable_copies(scene));
-    findings.extend(waits::find(scene, pauses_ns));
+    findings.extend(pageable_copies(scene).or_else(|| heavy_copies(scene)));
+    findings.extend(one_for_each_line(scene, small_copies(scene), waits));
+    if !sampled && findings.is_empty() && allocating_ns == 0 {
+        findings.extend(starved_unsampled(scene, CALL_GAP_NS, 25));
+    }
     findings
+}
+
+/// A small copy that blocks is also a wait. Reading a result is mended by waiting less, and uploading by copying less often.
+fn one_for_each_line(scene: &Scene, small: Option<(Finding, Kind)>, mut waits: Vec<Finding>) -> Vec<Finding> {
+    let Some((copies, kind)) = small else { return waits };
+    match waits.iter().position(|wait| scene.catalog.lead(wait.path) == scene.catalog.lead(copies.path)) {
+        Some(index) if kind == Kind::CopyToHost && waits[index].stake_ns >= copies.stake_ns / 3 => {}
+        Some(index) => waits[index] = copies,
+        None => waits.push(copies),
+    }
+    waits
 }
 
 fn mean(sum: u64, metrics: &Metrics) -> u64 {
@@ -42,12 +59,8 @@ const OVERLAP: &str =
     "Make it faster, or overlap it with GPU work: prefetch on another thread, or queue more work first.";
 
 fn starved(scene: &Scene) -> Vec<Finding> {
-    let lines = scene.lines(|entry, metrics| {
-        // Time inside the driver is a build or a wait, and each known cause has a finding of its own.
-        let excused = entry.flags.driver || entry.cause().is_some();
-        (entry.is_awake_sample() && entry.flags.own && !excused).then_some(metrics.host_ns)
-    });
-    let functions = SampledFunction::sum(lines, scene.catalog);
+    // Time inside the driver is a build or a wait, and each known cause has a finding of its own.
+    let functions = scene.sampled(|entry| entry.flags.own && !entry.flags.driver && entry.cause().is_none());
     let costly = functions.iter().map(|function| (function, function.value.min(scene.usage.idle_ns)));
     let findings = costly.filter(|&(_, ns)| scene.matters(ns, 5)).take(CANDIDATES).map(|(function, ns)| {
         let within = parts::within(&parts::split(&function.entries, Stage::Steady, scene.catalog));
@@ -58,12 +71,23 @@ fn starved(scene: &Scene) -> Vec<Finding> {
     findings.collect()
 }
 
-fn starved_unsampled(scene: &Scene) -> Vec<Finding> {
+/// Blames the lines whose gaps are at least `gap_ns` on average, and add up to `percent` of the steady state.
+fn starved_unsampled(scene: &Scene, gap_ns: u64, percent: u64) -> Vec<Finding> {
     // One long gap may be the driver compiling a kernel, which only samples could tell from the program's doing.
     let lines = scene.lines(|entry, metrics| {
-        (mean(entry.recurring_idle_ns(), metrics) >= HOST_GAP_NS).then_some(metrics.idle_before_ns)
+        (mean(entry.recurring_idle_ns(), metrics) >= gap_ns).then_some(metrics.idle_before_ns)
     });
-    let findings = lines.iter().take(CANDIDATES).filter(|line| scene.matters(line.value, 10)).map(|line| {
+    // A device that seems idle while the host waits for it is serving another process. Only threads together wait for longer.
+    let waited_ns = scene.analysis.total(Metric::Wait, Stage::Steady);
+    let span_ns = scene.usage.span_ns();
+    let working_ns = if waited_ns > span_ns.saturating_add(span_ns / 10) {
+        span_ns
+    } else {
+        span_ns.saturating_sub(waited_ns)
+    };
+    let costly =
+        lines.iter().take(CANDIDATES).filter(|line| scene.matters(line.value.min(working_ns), percent));
+    let findings = costly.map(|line| {
         let evidence = format!(
             "The GPU sat idle for {} before this line's work. No samples cover that, so the cause is \
              whatever runs just before it.",
@@ -124,7 +148,8 @@ fn launch_bound(scene: &Scene, unexplained_idle_ns: u64) -> Option<Finding> {
     })
 }
 
-fn small_copies(scene: &Scene) -> Option<Finding> {
+/// The finding, and the direction of its copies.
+fn small_copies(scene: &Scene) -> Option<(Finding, Kind)> {
     let lines = scene.lines(|entry, metrics| {
         let small = entry.kind.is_copy()
             && mean(metrics.bytes, metrics) < SMALL_COPY_BYTES
@@ -140,12 +165,8 @@ fn small_copies(scene: &Scene) -> Option<Finding> {
             duration(line.value)
         );
         let advice = "Gather the data into one buffer and copy it once, or keep it on the device.";
-        scene.finding(
-            FindingKind::SmallCopies,
-            line.value,
-            line.top.path,
-            Words { title: "Many small copies".into(), evidence, advice },
-        )
+        let words = Words { title: "Many small copies".into(), evidence, advice };
+        (scene.finding(FindingKind::SmallCopies, line.value, line.top.path, words), line.top.kind)
     })
 }
 
@@ -162,8 +183,28 @@ fn pageable_copies(scene: &Scene) -> Option<Finding> {
             bandwidth(line.metrics.bytes, line.value),
             duration(line.value)
         );
-        let advice = "Use pinned host memory (cudaMallocHost, or pin_memory=True) and copy asynchronously.";
+        let advice = "Keep data that does not change on the device. Copy the rest asynchronously, from pinned host memory (cudaMallocHost, or pin_memory=True).";
         let words = Words { title: "Copies from or to pageable memory".into(), evidence, advice };
         scene.finding(FindingKind::PageableCopies, line.value, line.top.path, words)
+    })
+}
+
+/// Large copies between host and device that the kernels do not hide.
+fn heavy_copies(scene: &Scene) -> Option<Finding> {
+    let lines = scene.lines(|entry, metrics| {
+        let crosses = matches!(entry.kind, Kind::CopyToDevice | Kind::CopyToHost);
+        (crosses && mean(metrics.bytes, metrics) >= SMALL_COPY_BYTES).then_some(metrics.gpu_ns)
+    });
+    let line = lines.iter().find(|line| line.metrics.count >= scene.times_processes(LOOP_COUNT))?;
+    let others_ns = scene.analysis.total(Metric::GpuTime, Stage::Steady).saturating_sub(line.value);
+    let exposed_ns = scene.usage.busy_ns.saturating_sub(others_ns);
+    // A program that does nothing but copy has no other work to be kept from.
+    (others_ns > 0 && scene.matters(exposed_ns, 30)).then(|| {
+        let (copies, size) = (count(line.metrics.count), bytes(mean(line.metrics.bytes, &line.metrics)));
+        let rate = bandwidth(line.metrics.bytes, line.value);
+        let evidence = format!("{copies} copies moved {size} each at {rate}, while no other work ran.");
+        let advice = "Keep data that does not change on the device. Copy the rest on another stream, while the kernels run.";
+        let words = Words { title: "Large copies in a hot loop".into(), evidence, advice };
+        scene.finding(FindingKind::HeavyCopies, exposed_ns, line.top.path, words)
     })
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::tree::{LayerSums, LayerTree};
+use crate::analysis::median::lower_median;
 use crate::analysis::{Analysis, Stage};
 use crate::model::{Metric, NumberedMap};
 
@@ -163,9 +164,9 @@ impl Folder<'_> {
         let culprit = nodes[at].children.iter().find_map(|(part, &child)| {
             let cousins: Vec<_> =
                 siblings.iter().filter_map(|&other| nodes[other].children.get(part)).copied().collect();
-            let usual = median(cousins.iter().map(|&cousin| nodes[cousin].total.value))
-                .filter(|_| cousins.len() == siblings.len())?;
-            let own = nodes[child].total.value.checked_sub(usual)?;
+            let usual = lower_median(cousins.iter().map(|&cousin| nodes[cousin].total.value));
+            let own =
+                nodes[child].total.value.checked_sub(usual).filter(|_| cousins.len() == siblings.len())?;
             (own >= excess - excess / 5).then(|| self.narrow(child, &cousins, usual))
         });
         culprit.unwrap_or((at, Excess { siblings: siblings.len(), usual: usual_value }))
@@ -190,15 +191,9 @@ fn pattern<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
     parts.collect::<Vec<_>>().join(".")
 }
 
-fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable(middle).1)
-}
-
 /// The median of three or more values, if two thirds of them lie within a third of it. Otherwise none is usual.
 fn usual(values: impl ExactSizeIterator<Item = u64> + Clone) -> Option<u64> {
-    let (all, median) = (values.len(), median(values.clone())?);
+    let (all, median) = (values.len(), lower_median(values.clone()));
     let near = values.filter(|value| value.abs_diff(median) <= median / 3).count();
     (all >= 3 && 3 * near >= 2 * all).then_some(median)
 }

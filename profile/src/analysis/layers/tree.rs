@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::analysis::{Analysis, Entry, FlopRate, Stage};
+use crate::analysis::{Analysis, Doubt, Entry, FlopRate, Stage};
 use crate::model::{Grow, Metric, NumberedMap, Phase};
 
 /// The node of the outermost module.
@@ -18,10 +18,9 @@ pub struct LayerSums {
     pub value: u64,
     /// Its part in each of [`Phase::ALL`].
     pub phases: [u64; Phase::ALL.len()],
-    /// The operations that count towards it.
-    pub count: u64,
     /// Their floating-point operations.
     pub rate: FlopRate,
+    pub(crate) doubt: Doubt,
 }
 
 impl LayerSums {
@@ -29,14 +28,14 @@ impl LayerSums {
         let metrics = entry.metrics(stage);
         let value = metric.of(entry.kind, &metrics);
         let phases = Phase::ALL.map(|phase| if entry.attributes.phase == Some(phase) { value } else { 0 });
-        LayerSums { value, phases, count: metrics.count, rate: entry.rate }
+        LayerSums { value, phases, rate: entry.rate, doubt: Doubt::of(entry) }
     }
 
     pub(crate) fn add(&mut self, more: &LayerSums) {
         self.value.grow(more.value);
         self.phases.iter_mut().zip(more.phases).for_each(|(sum, more)| sum.grow(more));
-        self.count.grow(more.count);
         self.rate.add(&more.rate);
+        self.doubt.add(more.doubt);
     }
 }
 

@@ -9,12 +9,25 @@ use warpath_format::{Holder, Memory, Space};
 
 use super::growth::{self, Work};
 use super::holders::Describer;
+use super::pools::Pools;
 use super::uses::{DeviceUse, FailedAllocation, Holding, MemoryUse};
-use crate::known::{self, Category};
+use crate::known::Category;
 use crate::model::{Attributes, Catalog, Grow, NameId, Numbered, PathId, Process, Selector};
 
-/// The most failed allocations that are kept, from all processes together. They are the latest that are no trials.
+/// The most failed allocations that are kept, from all processes together.
 const MAX_FAILURES: usize = 64;
+
+/// Keeps the latest failed allocations, in their order, and trials only if there is room left. `key` says whether one
+/// is a trial, and gives its time.
+pub(crate) fn limit_failures<T>(failures: &mut Vec<T>, key: impl Fn(&T) -> (bool, u64)) {
+    if failures.len() > MAX_FAILURES {
+        let mut numbered = Vec::from_iter(failures.drain(..).enumerate());
+        numbered.sort_by_key(|(_, failure)| (key(failure).0, Reverse(key(failure).1)));
+        numbered.truncate(MAX_FAILURES);
+        numbered.sort_by_key(|&(number, _)| number);
+        failures.extend(numbered.into_iter().map(|(_, failure)| failure));
+    }
+}
 
 #[derive(Default)]
 struct Holdings(BTreeMap<(PathId, NameId, usize, Option<Category>), Holding>);
@@ -58,12 +71,14 @@ impl MemoryFold {
         memory: &Memory,
         selector: &mut Selector,
     ) {
-        let mut describer = Describer::new(catalog, process, memory, &mut self.attributes);
+        let pools = Pools::of(catalog, process, memory);
+        let mut describer = Describer::new(catalog, process, memory, &pools, &mut self.attributes);
         let sum = self.sum.get_or_insert_with(|| MemoryUse {
             peak_process: place,
             devices: Some(Vec::new()),
             ..MemoryUse::default()
         });
+        sum.pools.add(&pools);
         if memory.space() != Space::Host && memory.allocations > 0 && memory.devices.is_empty() {
             sum.devices = None;
         }
@@ -93,7 +108,6 @@ impl MemoryFold {
         }
         for failure in memory.failures.iter().filter(|failure| is_chosen(failure.cell)) {
             let request = describer.holding(&Holder { cell: failure.cell, bytes: failure.bytes, count: 1 });
-            let mut frames = catalog.outwards(request.path).map(|frame| catalog.frame(frame));
             sum.failures.push(FailedAllocation {
                 request,
                 time_ns: process.start_ns.saturating_add(failure.time_ns),
@@ -103,15 +117,11 @@ impl MemoryFold {
                     .map(|device| process.devices[device].label()),
                 live_bytes: failure.live_bytes,
                 reserved_bytes: failure.reserved_bytes,
-                is_trial: request.is_pool || frames.any(|frame| known::torch::is_trial(&frame.function)),
+                is_trial: pools.is_trial(catalog, request.path),
                 holders: Holdings::of(failure.holders.iter().map(|holder| describer.holding(holder))),
             });
         }
-        if sum.failures.len() > MAX_FAILURES {
-            sum.failures.sort_by_key(|failure| (failure.is_trial, Reverse(failure.time_ns)));
-            sum.failures.truncate(MAX_FAILURES);
-            sum.failures.sort_by_key(|failure| (failure.process, failure.time_ns));
-        }
+        limit_failures(&mut sum.failures, |failure| (failure.is_trial, failure.time_ns));
         let chosen = |holder: &Holder| is_chosen(holder.cell).then(|| describer.holding(holder));
         for (growth, holdings) in growth::of_tensors(catalog, process, memory, chosen) {
             sum.growth.push(growth);

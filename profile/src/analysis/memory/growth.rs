@@ -169,7 +169,9 @@ impl Work {
     /// Whether a holder of a driver's or the host's memory went on allocating during half of the process's work, or, with no
     /// work, half of its life.
     pub(super) fn grew(&self, process: &Process, holder: &Holder) -> bool {
+        // A row with no count holds only the time of frees.
         let rows = process.rows(&process.cells[holder.cell as usize]);
+        let rows = Vec::from_iter(rows.iter().filter(|row| row.count > 0));
         let (Some(first), Some(last), MIN_GROWING_BLOCKS..) = (rows.first(), rows.last(), holder.count)
         else {
             return false;

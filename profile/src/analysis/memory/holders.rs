@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpath_format::{Holder, Memory, Space};
 
+use super::pools::Pools;
 use super::uses::Holding;
 use crate::known::{Category, Framework};
-use crate::model::{Attributes, Catalog, Cell, Grow, Numbered, Phase, Process};
+use crate::model::{Attributes, Catalog, Cell, Numbered, Phase, Process};
 
 /// Describes the holders of one memory space of one process.
 pub(super) struct Describer<'a> {
@@ -15,8 +16,7 @@ pub(super) struct Describer<'a> {
     process: &'a Process,
     space: Space,
     lasting: FxHashSet<u32>,
-    /// The frameworks whose pools were turned off, so that each of their blocks is the driver's own.
-    unpooled: Vec<&'static Framework>,
+    pools: &'a Pools,
     attributes: &'a mut Numbered<Arc<Attributes>>,
     categories: FxHashMap<u32, Category>,
 }
@@ -26,19 +26,17 @@ impl<'a> Describer<'a> {
         catalog: &'a Catalog,
         process: &'a Process,
         memory: &Memory,
+        pools: &'a Pools,
         attributes: &'a mut Numbered<Arc<Attributes>>,
     ) -> Self {
         let (space, lasting) = (memory.space(), memory.lasting.iter().copied().collect());
-        let unpooled = if space == Space::Device { unpooled(catalog, process, memory) } else { Vec::new() };
-        Describer { catalog, process, space, lasting, unpooled, attributes, categories: FxHashMap::default() }
+        Describer { catalog, process, space, lasting, pools, attributes, categories: FxHashMap::default() }
     }
 
     pub(super) fn holding(&mut self, &Holder { cell: id, bytes, count }: &Holder) -> Holding {
         let cell = &self.process.cells[id as usize];
         let flags = self.catalog.flags(cell.path);
         let cache = flags.framework.filter(|_| matches!(self.space, Space::Device | Space::Pinned));
-        let is_pool =
-            |framework| self.space == Space::Device && flags.pool && !self.unpooled.contains(&framework);
         let has_category = self.space == Space::Tensors && flags.framework.is_some_and(Framework::is_pytorch);
         Holding {
             path: cell.path,
@@ -46,7 +44,7 @@ impl<'a> Describer<'a> {
             bytes,
             count,
             cache,
-            is_pool: cache.is_some_and(is_pool),
+            is_pool: self.pools.at(self.catalog, cell.path).is_some(),
             category: has_category.then(|| self.category(id, cell)),
             growing: false,
             attributes: self.attributes.insert_full(cell.attributes.clone()).0,
@@ -71,19 +69,4 @@ impl<'a> Describer<'a> {
             })
         })
     }
-}
-
-/// A pool keeps what it takes from the driver. So a framework that has taken several times the peak, with no tensor seen, has none.
-fn unpooled(catalog: &Catalog, process: &Process, memory: &Memory) -> Vec<&'static Framework> {
-    const TURNOVER: u64 = 4;
-    if process.has_tensors() {
-        return Vec::new();
-    }
-    let mut taken = std::collections::BTreeMap::<_, u64>::new();
-    for cell in process.cells.iter().filter(|cell| cell.kind == Space::Device.allocation()) {
-        if let Some(framework) = catalog.flags(cell.path).framework {
-            process.rows(cell).iter().for_each(|row| taken.entry(framework).or_default().grow(row.bytes));
-        }
-    }
-    taken.into_iter().filter(|&(_, bytes)| bytes / TURNOVER >= memory.peak_bytes).map(|(it, _)| it).collect()
 }

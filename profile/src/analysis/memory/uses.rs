@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::pools::Pools;
 use crate::known::{Category, Framework};
 use crate::model::{Attributes, NameId, PathId};
 use crate::text::bytes;
@@ -45,6 +46,7 @@ pub struct MemoryUse {
     pub live: Vec<Holding>,
     /// Some of the allocations that failed, in order of process and time.
     pub failures: Vec<FailedAllocation>,
+    pub(crate) pools: Pools,
     pub(super) attributes: Vec<Arc<Attributes>>,
 }
 

@@ -11,7 +11,7 @@ use super::column::Value;
 use crate::export::Table;
 use crate::export::source::{Part, Source};
 use crate::export::stack::{self, Speller, signed};
-use crate::model::{Attributes, Cell, Counters, Device, Operation, Process};
+use crate::model::{Attributes, Cell, Device, Operation, Process};
 use crate::read::Event;
 
 /// The place of `rank`, which leads every table.
@@ -31,7 +31,7 @@ const CELL: [Column; 9] = [
     Integer("line"),
     Text("path"),
 ];
-const OPERATION: [Column; 12] = [
+const OPERATION: [Column; 14] = [
     Integer("count"),
     Integer("gpu_ns"),
     Integer("bytes"),
@@ -44,6 +44,8 @@ const OPERATION: [Column; 12] = [
     Text("block"),
     Real("flops"),
     Integer("flops_estimated"),
+    Integer("estimated"),
+    Real("error"),
 ];
 const HOST: [Column; 3] = [Integer("count"), Integer("host_ns"), Integer("bytes")];
 const COUNTER: [Column; 6] = [
@@ -121,7 +123,7 @@ impl Rows {
         let devices: Vec<_> = process.devices.iter().map(Device::label).collect();
         match self.table {
             Table::Counters => part.operations.iter().try_for_each(|&Operation { cell, .. }| {
-                let counters = Counters::of(process, cell);
+                let counters = part.filter.counters(process, cell);
                 if counters.all().is_empty() {
                     return Ok(());
                 }
@@ -182,11 +184,14 @@ impl Rows {
                         let extremes = [sums.min_ns, sums.max_ns].map(|ns| (ns > 0).then_some(ns).into());
                         let flops = process.flops(cell, sums.count).map_or(Value::Null, Value::Real);
                         let flops = [flops, cell.flops.map(|flops| u64::from(flops.estimated)).into()];
+                        let error = process.error(cell);
+                        let error =
+                            [u64::from(error.is_some()).into(), error.map_or(Value::Null, Value::Real)];
                         let sizes = stack::launch_size(cell);
                         let sizes = sizes.each_ref().map(|size| size.as_deref().into());
                         push(
                             (cell, &described),
-                            &[&totals.map(Value::from)[..], &extremes, &sizes, &flops].concat(),
+                            &[&totals.map(Value::from)[..], &extremes, &sizes, &flops, &error].concat(),
                         )
                     },
                 )

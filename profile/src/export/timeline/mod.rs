@@ -24,7 +24,7 @@ use self::tracks::{Ids, Place, Tracks};
 use super::destination::Output;
 use super::source::{Part, Source};
 use super::stack;
-use crate::model::{Attributes, Cell, Counters};
+use crate::model::{Attributes, Cell};
 use crate::read::Event;
 
 /// The most bytes of labels that are kept for reuse.
@@ -161,7 +161,7 @@ fn label(sink: &mut impl Sink, part: &Part, cell: &Cell) -> io::Result<Vec<u8>> 
         ("path", Some(frames.join(" > "))),
         ("grid", grid),
         ("block", block),
-        ("verdict", Counters::of(part.process, cell).verdict()),
+        ("verdict", part.filter.counters(part.process, cell).verdict()),
     ];
     let arguments = arguments.into_iter().chain(Attributes::NAMES.into_iter().zip(cell.attributes.texts()));
     let arguments: Vec<_> = arguments.filter_map(|(key, text)| Some((key, text?))).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::known::Class;
 use crate::model::catalog::Frame;
+use crate::text::{bytes, counted};
 
 /// What is known of an operation beside its frames. Whatever is unknown is `None` or empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,6 +40,12 @@ pub struct Collective {
 }
 
 impl Collective {
+    /// What follows its name, as in `of 4.00 MiB among 8 ranks`.
+    pub(crate) fn extent(&self) -> String {
+        let ranks = self.ranks.map(|ranks| format!(" among {}", counted(ranks.into(), "rank")));
+        format!("of {}{}", bytes(self.bytes), ranks.unwrap_or_default())
+    }
+
     /// The bytes that must pass through the busiest link. Over its time this is the *bus bandwidth* of NCCL's tests, which can be
     /// held against the hardware's, however many ranks there are.
     pub fn bus_bytes(&self) -> Option<u64> {
@@ -100,9 +107,12 @@ pub struct Flops {
 impl Attributes {
     /// The inputs in a line, as in `float32[64,128] float32[128,10]`.
     pub fn inputs_text(&self) -> Option<String> {
-        let tensor =
-            |Tensor { dtype, shape }: &Tensor| format!("{dtype}{}", format!("{shape:?}").replace(' ', ""));
-        Some(self.inputs.as_ref()?.iter().map(tensor).collect::<Vec<_>>().join(" "))
+        let mut list = Vec::new();
+        self.inputs
+            .as_ref()?
+            .iter()
+            .for_each(|it| warpath_format::inputs::write(&mut list, &it.dtype, &it.shape));
+        String::from_utf8(list).ok()
     }
 
     /// Each attribute's name in exports, in the order of [`Attributes::texts`].

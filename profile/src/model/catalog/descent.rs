@@ -20,6 +20,8 @@ impl Catalog {
             let module = frame.module.as_deref().unwrap_or("");
             match frame.kind {
                 _ if self.is_glue(id) || frame.is_unnamed() || is_interpreter(module) => {}
+                // A library that calls back into the leading line is not where the time goes.
+                FrameKind::Python if self.is_on_same_line(self.lead(path), id) => kept.clear(),
                 FrameKind::Python => {
                     kept.extend((frame.role != Role::Folded).then_some(frame));
                     is_inside_system = false;

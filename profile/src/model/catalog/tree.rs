@@ -88,6 +88,11 @@ impl Catalog {
         std::iter::successors(self.split(path), |&(parent, _)| self.split(parent)).map(|(_, frame)| frame)
     }
 
+    /// A path, and then each of its beginnings, down to the empty one.
+    pub(crate) fn beginnings(&self, path: PathId) -> impl Iterator<Item = PathId> + '_ {
+        std::iter::successors(Some(path), |&path| Some(self.split(path)?.0))
+    }
+
     /// A path's frames, from the outermost inwards.
     pub fn path(&self, path: PathId) -> Vec<FrameId> {
         let mut frames: Vec<_> = self.outwards(path).collect();
@@ -193,7 +198,8 @@ impl Catalog {
         let above = self.nodes[self.launcher(parent, frame).index()];
         let id = PathId(self.nodes.len() as u32);
         let linked_in = self.is_linked_in(above.trail.lead, frame);
-        let trail = if linked_in { above.trail } else { above.trail.follow(frame, self.frame(frame)) };
+        let stays = linked_in || self.is_on_same_line(above.trail.lead, frame);
+        let trail = if stays { above.trail } else { above.trail.follow(frame, self.frame(frame)) };
         let spelled_bytes = self.size.add_path(self.nodes[parent.index()].spelled_bytes, frame);
         let flags = self.flags(parent).then(self.frame_flags[frame.index()]);
         self.nodes.push(PathNode { parent, frame, bare: id, readable: id, trail, flags, spelled_bytes });
@@ -233,6 +239,15 @@ impl Catalog {
         frame.kind == FrameKind::Native
             && frame.file.is_none()
             && above.line.is_some_and(|id| has_source(self.frame(id)))
+    }
+
+    /// Whether a frame is a lambda or a comprehension on the line that already leads.
+    pub(super) fn is_on_same_line(&self, above: Lead, frame: FrameId) -> bool {
+        let frame = self.frame(frame);
+        let is_same = |line: &Frame| (&line.file, line.line) == (&frame.file, frame.line);
+        frame.kind == FrameKind::Python
+            && frame.function.ends_with('>')
+            && above.line.is_some_and(|id| is_same(self.frame(id)))
     }
 
     fn is_shown_below(&self, readable: PathId, frame: FrameId, linked_in: bool) -> bool {

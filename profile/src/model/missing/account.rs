@@ -158,7 +158,9 @@ impl Account {
             count: u64,
         }
         let mut groups = IndexMap::<&Words, Group>::new();
-        for missing in self.entries.iter().filter(|missing| !missing.requested && chosen(missing.kind)) {
+        // Whoever reads an estimate must know that, though it was asked for.
+        let is_said = |missing: &&Missing| !missing.requested || missing.kind == MissingKind::Estimated;
+        for missing in self.entries.iter().filter(is_said).filter(|missing| chosen(missing.kind)) {
             let group = Group { first_process: missing.process, entries: 0, count: 0 };
             let group = groups.entry(&missing.words).or_insert(group);
             group.entries += 1;

@@ -21,6 +21,8 @@ pub enum MissingKind {
     Rank,
     /// Recording was on for only a part of the run.
     Window,
+    /// A light run only counted some calls, so figures are estimates.
+    Estimated,
     /// No work and no allocation was recorded.
     Nothing,
     /// Allocations were recorded, but no work on a device.
@@ -107,7 +109,7 @@ impl MissingKind {
             Counters => figure == Figure::Counters,
             Timeline => figure == Figure::Timeline,
             // No gate depends on inputs or FLOPs.
-            Inputs | Unclassified | Remark => false,
+            Inputs | Estimated | Unclassified | Remark => false,
         }
     }
 }

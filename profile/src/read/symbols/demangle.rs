@@ -7,23 +7,12 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use warpath_format::MAX_NAME_BYTES;
 
 use super::fortran;
+use crate::known::uncloned;
 
 /// How far the C++ demangler may recurse on the caller's stack.
 const SHALLOW: u32 = 48;
 /// How far on a stack of its own, of this size. The templates of PyTorch and CUTLASS need that.
 const DEEP: (u32, usize) = (512, 64 << 20);
-/// What compilers append to the names of the copies and pieces that they make of a function, such as its parallel regions.
-const CLONE_SUFFIXES: &[&str] = &[
-    ".cold",
-    ".part.",
-    ".isra.",
-    ".constprop.",
-    ".lto_priv.",
-    ".llvm.",
-    ".localalias",
-    "._omp_fn.",
-    ".omp_outlined",
-];
 
 /// The name that a symbol stands for; `None` if it is not mangled, or cannot be read.
 pub(crate) fn demangle(symbol: &str) -> Option<String> {
@@ -53,9 +42,7 @@ fn demangle_cpp(symbol: &str, depth: u32) -> Option<String> {
 
 /// The function that a symbol belongs to, whichever copy or version of it the symbol is.
 pub(super) fn function_name(symbol: &str) -> String {
-    let ends =
-        CLONE_SUFFIXES.iter().chain(&["@"]).filter_map(|suffix| symbol.find(suffix)).filter(|&end| end > 0);
-    let symbol = &symbol[..ends.min().unwrap_or(symbol.len())];
+    let symbol = uncloned(symbol);
     demangle(symbol).or_else(|| fortran::demangle(symbol)).unwrap_or_else(|| symbol.to_owned())
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::known::Class;
 use crate::model::{Attributes, Collective, Numbered, Phase};
-use crate::text::{bytes, counted, shown};
+use crate::text::shown;
 
 /// Many sets of attributes share a name, so they refer to their text by its index in `words`.
 #[derive(Serialize)]
@@ -38,14 +38,11 @@ impl AttributeTables {
             operator: word(attributes.operator.as_deref()),
             inputs: word(attributes.inputs_text().as_deref()),
             class: word(attributes.class.map(Class::name)),
-            collective: word(attributes.collective.as_ref().map(collective_label).as_deref()),
+            collective: word(
+                attributes.collective.as_ref().map(|it| format!("{} {}", it.name, it.extent())).as_deref(),
+            ),
             bus_bytes: attributes.collective.as_ref().and_then(Collective::bus_bytes).unwrap_or(0),
         });
         AttributeTables { attributes: attributes.collect(), words: words.into_iter().collect() }
     }
-}
-
-fn collective_label(collective: &Collective) -> String {
-    let ranks = collective.ranks.map(|ranks| format!(" among {}", counted(ranks.into(), "rank")));
-    format!("{} of {}{}", collective.name, bytes(collective.bytes), ranks.unwrap_or_default())
 }

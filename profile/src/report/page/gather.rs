@@ -11,8 +11,8 @@ use super::tables::{Interner, Tables};
 use super::verdict::Verdict;
 use crate::analysis::{Analyser, Query};
 use crate::model::{Catalog, Filter, Missing, Process, Selector};
-use crate::read::{Error, Options, Profile, Reader};
-use crate::text::{shell_word, shown};
+use crate::read::{Error, Options, Profile, Reader, Stretch};
+use crate::text::{shell_word, shown, zone_offset_seconds};
 
 /// Processes after this many are merged into one.
 const MAX_MEMBERS: usize = 64;
@@ -37,12 +37,33 @@ pub struct Data {
     /// The period that is covered, on the profile's clock.
     start: u64,
     end: u64,
+    /// Present for a history, whose times are shown on the wall clock.
+    clock: Option<Clock>,
     /// The command that exports the timeline, if there is one.
     timeline_command: Option<String>,
     verdict: Verdict,
     processes: Vec<ProcessData>,
     #[serde(flatten)]
     tables: Tables,
+}
+
+/// How the profile's clock lies on the wall clock.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Clock {
+    /// Its zero, in milliseconds since the Unix epoch.
+    origin: f64,
+    /// How many seconds the zone of whoever made the page is ahead of UTC. Commands take their times in that zone.
+    zone_offset: i32,
+}
+
+impl Clock {
+    fn of(stretch: &Stretch) -> Clock {
+        Clock {
+            origin: stretch.origin_unix_ns as f64 / 1e6,
+            zone_offset: zone_offset_seconds(stretch.unix_ns.end),
+        }
+    }
 }
 
 impl Data {
@@ -62,8 +83,9 @@ impl Data {
             gatherer.add(catalog, process);
             Ok::<_, Error>(())
         })?;
+        let clock = reader.stretch().as_ref().map(Clock::of);
         let (catalog, missing) = reader.finish()?;
-        Ok(gatherer.finish(dir, &catalog, missing, sources))
+        Ok(Data { clock, ..gatherer.finish(dir, &catalog, missing, sources) })
     }
 
     /// The chosen part of a profile that is in memory.
@@ -71,7 +93,8 @@ impl Data {
         let chosen = profile.processes.iter().filter(|process| filter.has_process(process.pid, process.rank));
         let mut gatherer = Gatherer::new(filter, chosen.clone().count());
         chosen.for_each(|process| gatherer.add(&profile.catalog, process));
-        gatherer.finish(&profile.dir, &profile.catalog, profile.missing_under(filter), sources)
+        let data = gatherer.finish(&profile.dir, &profile.catalog, profile.missing_under(filter), sources);
+        Data { clock: profile.stretch.as_ref().map(Clock::of), ..data }
     }
 
     /// The sentences about filters that match nothing.
@@ -110,7 +133,7 @@ impl Gatherer {
         if let Some(whole) = &mut self.whole {
             whole.add(catalog, process);
         }
-        self.has_timeline |= process.file.with_extension(warpath_format::TIMELINE_EXTENSION).is_file();
+        self.has_timeline |= process.timelines.iter().any(|(file, _)| file.is_file());
         let earlier = self.members.split_last().map_or(&[][..], |(_, earlier)| earlier);
         if earlier.len() < MAX_MEMBERS && earlier.iter().map(Member::cells).sum::<usize>() < MAX_CELLS {
             self.members.push(Member::new(process, self.selector.filter()));
@@ -135,7 +158,13 @@ impl Gatherer {
     fn finish(self, dir: &Path, catalog: &Catalog, missing: Vec<Missing>, sources: &Sources) -> Data {
         let filter = self.selector.filter();
         let mut interner = Interner::new(catalog);
-        let began = self.members.iter().map(|member| member.start_unix_ns).min().unwrap_or(0);
+        // Source files are held against the start of the run, which in a history may be long before the first process.
+        let began = self
+            .members
+            .iter()
+            .map(|member| member.start_unix_ns.saturating_sub(member.start_ns))
+            .min()
+            .unwrap_or(0);
         // The verdict on a lone process is that on the whole profile.
         let shared = if self.whole.is_none() { missing.clone() } else { Vec::new() };
         let describe = |member| ProcessData::of(member, catalog, &mut interner, shared.clone());
@@ -157,6 +186,7 @@ impl Gatherer {
                 || !(filter.pids.is_empty() && filter.ranks.is_empty()),
             start: filter.from_ns.map_or(start, |from| from.max(start).min(end)),
             end: filter.to_ns.map_or(end, |to| to.min(end)),
+            clock: None,
             timeline_command: self
                 .has_timeline
                 .then(|| format!("warpath export {folder} --format perfetto -o trace.pftrace")),
@@ -170,10 +200,32 @@ impl Gatherer {
 
 #[cfg(test)]
 mod tests {
-    use warpath_format::{Change, Kind, Memory};
+    use serde_json::json;
+    use warpath_format::{Change, Failure, Kind, Memory};
 
     use super::*;
     use crate::testing::Recorder;
+
+    #[test]
+    fn processes_that_are_merged_keep_their_latest_failed_allocations() {
+        let dir = tempfile::tempdir().unwrap();
+        for pid in 1..=200 {
+            let mut recorder = Recorder::new(pid);
+            recorder.process().start_unix_ns += u64::from(pid);
+            let cell = recorder.cell(&["a.py:1 f"], Kind::DeviceAllocation, "call");
+            let failure = Failure { cell, bytes: pid.into(), time_ns: pid.into(), ..Failure::default() };
+            recorder.recording.memory.push(Memory {
+                failed: 1,
+                failures: vec![failure],
+                ..Memory::default()
+            });
+            recorder.write(dir.path()).unwrap();
+        }
+        let data = json!(Data::of(&Profile::open(dir.path()).unwrap(), &Filter::default(), &Sources::none()));
+        let failures = &data["processes"][MAX_MEMBERS]["deviceMemory"]["failures"];
+        let sizes = failures.as_array().unwrap().iter().map(|failure| failure["bytes"].as_u64().unwrap());
+        assert_eq!(Vec::from_iter(sizes), Vec::from_iter(137..=200));
+    }
 
     #[test]
     fn a_history_with_too_many_changes_gets_wider_buckets() {

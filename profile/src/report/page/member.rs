@@ -81,11 +81,9 @@ impl Member {
             let rows = selector.rows(process, cell);
             if !rows.is_empty() && selector.has_cell(catalog, process, cell) {
                 let bins = if selector.filter().limits_time() { &[] } else { process.bins(cell) };
-                self.add_cell(process, key(cell), rows, bins).add_flops(
-                    process,
-                    cell,
-                    total(rows.iter().map(|row| row.count)),
-                );
+                let merged = self.add_cell(process, key(cell), rows, bins);
+                merged.add_flops(process, cell, total(rows.iter().map(|row| row.count)));
+                merged.add_estimate(process, cell, rows);
             }
         }
 

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use warpath_format::{Space, bin_range};
+use warpath_format::{Space, bin_middle};
 
-use super::cell::{MergedCells, MergedFlops};
+use super::cell::{MergedCells, MergedEstimate, MergedFlops};
 use super::member::Member;
 use super::memory::MemoryData;
 use super::tables::{FIELDS, Interner};
@@ -60,6 +60,7 @@ struct Cells {
     device: Vec<Option<usize>>,
     attributes: Vec<usize>,
     flops: Vec<Option<MergedFlops>>,
+    estimate: Vec<Option<Box<MergedEstimate>>>,
     rows: Vec<usize>,
     bins: Vec<usize>,
 }
@@ -160,11 +161,11 @@ fn columns(merged: &MergedCells, interner: &mut Interner) -> (Cells, Bins) {
         cells.device.push(key.device);
         cells.attributes.push(interner.attributes(&key.attributes));
         cells.flops.push(cell.flops);
+        cells.estimate.push(cell.estimate.clone());
         cells.rows.push(cell.rows.len());
         cells.bins.push(cell.bins.len());
         for bin in &cell.bins {
-            let range = bin_range(bin.bin);
-            bins.middle.push(range.start().midpoint(*range.end()));
+            bins.middle.push(bin_middle(bin.bin));
             bins.count.push(bin.count);
         }
     }

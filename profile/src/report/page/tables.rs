@@ -11,7 +11,7 @@ use super::Sources;
 use super::attributes::AttributeTables;
 use super::source::Excerpt;
 use crate::analysis::action;
-use crate::known::Framework;
+use crate::known::{self, Framework};
 use crate::model::{Attributes, Catalog, Frame, Lead, Metric, NameId, Numbered, PathId, Role};
 use crate::text::{clipped, short_name, shown};
 
@@ -235,11 +235,7 @@ fn describe_holder(holder: &Holder, catalog: &Catalog) -> HolderData {
             label: label(lead, catalog),
             frame: lead.line.map(|frame| frame.index()),
             caller: lead.caller.map(|frame| frame.index()),
-            call: match catalog.name(*call) {
-                // These only repeat the name of the space.
-                "tensor" | "array" => String::new(),
-                call => shown(&clipped(call, MAX_LABEL_BYTES)),
-            },
+            call: shown(&clipped(known::allocating_call(catalog.name(*call)), MAX_LABEL_BYTES)),
             is_pool: false,
         },
     }

@@ -18,6 +18,7 @@ pub(super) struct Verdict {
     #[serde(skip)]
     pub unmatched: Option<String>,
     steady_from: Option<u64>,
+    steady_periods: Vec<Value>,
     steps: Option<Value>,
     /// The kernels that have hardware counters.
     counted: Vec<Value>,
@@ -42,15 +43,19 @@ impl Verdict {
                 "process": straggler.map(|straggler| straggler.process),
             })
         });
-        let steps = analysis.steps.as_ref().map(|steps| {
-            json!({"name": shown(&steps.name), "count": steps.count, "wall": steps.wall_ns, "gpu": steps.gpu_ns})
-        });
+        let steps = analysis
+            .steps
+            .as_ref()
+            .map(|steps| json!({"name": shown(&steps.name), "count": steps.count, "wall": steps.wall_ns}));
         Verdict {
             findings: findings.collect(),
             counted: counted.collect(),
             warnings: analysis.missing.warnings().iter().map(|warning| shown(warning)).collect(),
             unmatched: analysis.missing.reasons(|kind| kind == MissingKind::NoMatch),
             steady_from: analysis.steady_from_ns(),
+            steady_periods: Vec::from_iter(
+                analysis.steady_periods_ns().into_iter().map(|it| json!({"from": it.start, "to": it.end})),
+            ),
             steps,
             layers: Folding::of(analysis),
         }

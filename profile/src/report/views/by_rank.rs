@@ -49,7 +49,8 @@ impl Report {
             if Some(index) == straggler {
                 text = text.and(ALERT, " (straggler)");
             }
-            table.row(times.chain(has_calls.then(|| count(process.accounting.submitted))), text);
+            let calls = process.accounting.submitted.saturating_add(process.passed_calls);
+            table.row(times.chain(has_calls.then(|| count(calls))), text);
         }
         if shown.len() < processes.len() {
             table.row([], more(processes.len() - shown.len(), "process"));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::analysis::{FailedAllocation, Holding, MemoryUse};
-use crate::known::Category;
+use crate::known::{self, Category};
 use crate::model::total;
 use crate::report::Report;
 use crate::report::memory_sentences::state_at_failure;
@@ -41,9 +41,9 @@ impl Report {
 
     /// The line that happened to make a pool grow need not be the one that uses the memory, so a pool has no line.
     pub(super) fn holder(&self, held: &Holding) -> Text {
-        match (held.cache.filter(|_| held.is_pool), self.catalog.name(held.name)) {
+        match (held.cache.filter(|_| held.is_pool), known::allocating_call(self.catalog.name(held.name))) {
             (Some(framework), _) => Text::new(STRONG, format!("{}'s pool", framework.name)),
-            (_, "" | "tensor" | "array") => self.lead(held.path),
+            (_, "") => self.lead(held.path),
             (_, name) => self.lead(held.path).and(FAINT, " > ").and(OPERATION, name),
         }
     }
@@ -95,7 +95,9 @@ impl Report {
     /// As in `60% activations, 25% parameters`; empty if no tensor's use is known.
     pub(super) fn purposes(&self, holdings: &[Holding]) -> String {
         let mut categories = sums_by(holdings, |held| held.category);
-        categories.retain(|&(category, _)| category != Category::Other);
+        // The rest is named only where it is the largest part, as it is when tensors pile up.
+        let is_mostly_other = categories.len() > 1 && categories[0].0 == Category::Other;
+        categories.retain(|&(category, _)| category != Category::Other || is_mostly_other);
         let whole = size_of_all(holdings);
         let shares = categories.iter().filter(|(_, sum)| sum.bytes >= whole / 100);
         Vec::from_iter(

@@ -8,7 +8,6 @@ use crate::report::terminal::{FAINT, OPERATION, Printout, Table, Text};
 use crate::text::{count, duration, percent};
 
 const LINES: usize = 10;
-const FILTERED_OUT: &str = "… work that the filters leave out";
 
 impl Report {
     pub fn print_idle(&self, out: &mut Printout) {
@@ -24,11 +23,14 @@ impl Report {
         };
         let share = percent(usage.idle_ns, usage.span_ns());
         out.say(0, format!("GPU idle {idle} of {span} ({share}){devices}. Only this run's work is seen."));
-        if let Some(from) = analysis.steady_from_ns() {
-            let startup = duration(analysis.usage(Stage::Startup).idle_ns);
+        let steady_ns = analysis.usage(Stage::Steady).idle_ns;
+        if let Some(flags) = self.steady_flags().filter(|_| steady_ns < usage.idle_ns) {
             out.say(
                 0,
-                format!("Start-up holds {startup} of that; --from={:.3}s leaves it out.", from as f64 / 1e9),
+                format!(
+                    "The steady state holds {} of that; {flags} narrows the view to it.",
+                    duration(steady_ns)
+                ),
             );
         }
 
@@ -76,8 +78,14 @@ impl Report {
             "… no sample"
         };
         print(out, &samples, Metric::Samples, "what the host was doing", unsampled);
+        let is_filtered = analysis.query.filter.limits_paths();
+        let rest = if is_filtered {
+            "… work that the filters leave out"
+        } else {
+            "… work that was not recorded"
+        };
         let ending = analysis.lines(Metric::Idle, Stage::Whole);
-        print(out, &ending, Metric::Idle, "the work that ended the gap", FILTERED_OUT);
+        print(out, &ending, Metric::Idle, "the work that ended the gap", rest);
 
         let beginning =
             analysis.lines_by(Stage::Whole, |_, metrics| Some(metrics.idle_after_ns).filter(|&ns| ns > 0));
@@ -85,7 +93,7 @@ impl Report {
         let sums = |lines: &[Line]| [duration(charged(lines)), percent(charged(lines), whole(&beginning))];
         let row = |line: &Line| (vec![count(line.metrics.count)], self.line(line));
         table.rows((&beginning, top(&beginning), "line"), sums, row);
-        finish(out, table, &beginning, FILTERED_OUT);
+        finish(out, table, &beginning, rest);
     }
 
     pub fn print_waits(&self, out: &mut Printout) {

@@ -2,7 +2,7 @@
 
 use warpath_format::{Kind, Shape};
 
-use crate::analysis::{Group, KernelTotal};
+use crate::analysis::{Doubt, Group, KernelTotal};
 use crate::model::{Metric, total};
 use crate::report::Report;
 use crate::report::terminal::{FAINT, OPERATION, Printout, Table, Text, more};
@@ -44,7 +44,7 @@ impl Report {
             let value = total(kernels.iter().map(|kernel| metric.of(kernel.kind, &kernel.metrics)));
             let number = count(total(kernels.iter().map(|kernel| kernel.metrics.count)));
             [
-                metric.unit().amount(value),
+                kernels.iter().map(|kernel| kernel.doubt).sum::<Doubt>().amount(metric, value),
                 percent(value, whole),
                 if metric == Metric::Count { String::new() } else { number },
             ]

@@ -147,7 +147,7 @@ impl Report {
             let parts =
                 parts.map(|value| if value > 0 { metric.unit().amount(value) } else { String::new() });
             Vec::from_iter(
-                [metric.unit().amount(sums.value), percent(sums.value, whole)].into_iter().chain(parts),
+                [sums.doubt.amount(metric, sums.value), percent(sums.value, whole)].into_iter().chain(parts),
             )
         };
         table.rows((rows, top, "row"), figures, |(sums, text)| {

@@ -1,6 +1,6 @@
 //! How a line of the user's code, and a table of such lines, is shown.
 
-use crate::analysis::{Group, Line, Stage};
+use crate::analysis::{Doubt, Group, Line, Stage};
 use crate::model::{Metric, MissingKind, PathId, Unit, total};
 use crate::report::Report;
 use crate::report::terminal::{FAINT, OPERATION, Printout, STRONG, Table, Text};
@@ -65,14 +65,15 @@ impl Report {
         let sums = |lines: &[Line]| {
             let (value, number) = sums_of(lines);
             let number = if metric.unit() == Unit::Count { String::new() } else { count(number) };
-            [metric.unit().amount(value), percent(value, whole), number]
+            let doubt: Doubt = lines.iter().map(Line::doubt).sum();
+            [doubt.amount(metric, value), percent(value, whole), number]
         };
         let row = |line: &Line| {
             let group = match stage {
                 _ if metric != self.analysis.query.metric => None,
                 Stage::Whole => Some(Group::Lead(line.lead)),
                 Stage::Steady => Some(Group::SteadyLead(line.lead)),
-                Stage::Startup => None,
+                Stage::Startup | Stage::Teardown => None,
             };
             (self.spread(group), self.line(line))
         };

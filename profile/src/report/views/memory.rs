@@ -130,7 +130,7 @@ impl Report {
         } else {
             self.print_what_is_left(out, memory);
         }
-        // A framework that is refused memory frees some and tries again. If that fails too, its tensors have the failure.
+        // After a trial the framework goes on in another way. If that fails too, its tensors have the failure.
         let has_tensors = self.analysis.tensor_memory.is_some();
         let mut failures = Vec::from_iter(memory.failures.iter().filter(|it| !(it.is_trial && has_tensors)));
         // The first and the last say the most.

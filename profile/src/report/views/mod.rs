@@ -12,5 +12,6 @@ mod memory;
 mod operators;
 mod ranks;
 mod remarks;
+mod stages;
 mod summary;
 mod trees;

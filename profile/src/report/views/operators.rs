@@ -1,11 +1,11 @@
 //! The operators view: a framework's operators, the classes of their kernels, and collectives.
 
-use crate::analysis::{FlopRate, Stage, WorkTotal};
+use crate::analysis::{Doubt, FlopRate, Stage, WorkTotal};
 use crate::known::Class;
 use crate::model::{Collective, Metric, total};
 use crate::report::Report;
 use crate::report::terminal::{FAINT, OPERATION, Printout, Table, Text};
-use crate::text::{bandwidth, bytes, count, counted, duration, percent};
+use crate::text::{bandwidth, count, duration, percent};
 
 const ROWS: usize = 25;
 /// The summary names the classes that have at least this part of the GPU time: one fiftieth.
@@ -86,7 +86,8 @@ impl Report {
         );
         let sums = |totals: &[WorkTotal]| {
             let gpu_ns = total(totals.iter().map(|it| it.metrics.gpu_ns));
-            [duration(gpu_ns), percent(gpu_ns, whole), count(total(totals.iter().map(|it| it.metrics.count)))]
+            let time = totals.iter().map(|it| it.doubt).sum::<Doubt>().amount(Metric::GpuTime, gpu_ns);
+            [time, percent(gpu_ns, whole), count(total(totals.iter().map(|it| it.metrics.count)))]
         };
         table.rows((totals, self.top.unwrap_or(ROWS), "row"), sums, |total| {
             let mean = duration(total.metrics.gpu_ns / total.metrics.count);
@@ -99,19 +100,15 @@ impl Report {
         let collectives = self.analysis.collectives();
         let mut table = Table::new(["GPU time", "count", "bus rate"], "collective");
         let sums = |rows: &[(&Collective, WorkTotal)]| {
+            let doubt: Doubt = rows.iter().map(|(_, it)| it.doubt).sum();
             [
-                duration(total(rows.iter().map(|(_, it)| it.metrics.gpu_ns))),
+                doubt.amount(Metric::GpuTime, total(rows.iter().map(|(_, it)| it.metrics.gpu_ns))),
                 count(total(rows.iter().map(|(_, it)| it.metrics.count))),
             ]
         };
         table.rows((&collectives, top, "collective"), sums, |(collective, total)| {
             let moved = collective.bus_bytes().map_or(0, |each| each.saturating_mul(total.metrics.count));
-            let ranks = collective
-                .ranks
-                .map(|ranks| format!(" among {}", counted(ranks.into(), "rank")))
-                .unwrap_or_default();
-            let text = Text::new(OPERATION, &collective.name)
-                .and(FAINT, format!(" of {}{ranks}", bytes(collective.bytes)));
+            let text = Text::new(OPERATION, &collective.name).and(FAINT, format!(" {}", collective.extent()));
             (vec![bandwidth(moved, total.metrics.gpu_ns)], text)
         });
         table.print(out);

@@ -11,7 +11,7 @@ use crate::text::{counted, duration};
 impl Report {
     /// Splits the span of each process's devices, and gives each part's range across processes.
     pub(super) fn print_ranks(&self, out: &mut Printout) {
-        let users: Vec<_> = self.analysis.processes.iter().filter(|process| process.devices > 0).collect();
+        let users: Vec<_> = self.analysis.device_users().collect();
         if users.len() < 2 || self.analysis.query.filter.limits_paths() {
             return;
         }

@@ -3,6 +3,7 @@
 use warpath_format::Kind;
 
 use crate::analysis::{Line, SampledFunction, Stage, parts};
+use crate::known::enclosing;
 use crate::model::{Metric, total};
 use crate::report::Report;
 use crate::report::terminal::{FAINT, OPERATION, PLAIN, Printout, STRONG, Text};
@@ -26,7 +27,11 @@ impl Report {
         };
         let steady = if analysis.steady_from_ns().is_some() { " during the steady state" } else { "" };
         if !analysis.query.filter.limits_paths() {
-            for (stage, period) in [(Stage::Steady, steady), (Stage::Startup, " during start-up")] {
+            for (stage, period) in [
+                (Stage::Steady, steady),
+                (Stage::Startup, " during start-up"),
+                (Stage::Teardown, " during teardown"),
+            ] {
                 let idle_ns = analysis.usage(stage).idle_ns;
                 if analysis.may_hide_work() {
                     remark("GPU idle, or busy with work that was not measured,", idle_ns, period, None);
@@ -60,10 +65,17 @@ impl Report {
         }
         let function = SampledFunction::sum(sampled, &self.catalog).into_iter().next()?;
         let line = &function.heaviest;
-        Some(match line.lead.line.filter(|_| line.value < function.value / 10 * 9) {
+        // The top level of a script is no function that a reader could look for.
+        let name = |frame| enclosing(&self.catalog.frame(frame).function);
+        let spread_over = line
+            .lead
+            .line
+            .map(name)
+            .filter(|&name| name != "<module>" && line.value < function.value / 10 * 9);
+        Some(match spread_over {
             None => self.part(line, (stage, idle_ns), "in"),
-            Some(frame) => Text::from(format!(", {} in ", part_of(function.value, idle_ns)))
-                .and(STRONG, short_name(&self.catalog.frame(frame).function))
+            Some(name) => Text::from(format!(", {} in ", part_of(function.value, idle_ns)))
+                .and(STRONG, short_name(name))
                 .and(PLAIN, format!(", and {} of that at ", duration(line.value)))
                 .then(self.described(line, stage)),
         })

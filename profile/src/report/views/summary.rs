@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::lines::Layout;
-use crate::analysis::{Compilation, RangeTotal, Stage, Usage};
+use crate::analysis::{Compilation, RangeTotal, Stage};
 use crate::model::{Metric, MissingKind, total};
 use crate::read::Coverage;
 use crate::report::Report;
@@ -11,14 +11,14 @@ use crate::report::terminal::{ALERT, FAINT, PLAIN, Printout, STRONG, Table, Text
 use crate::text::{count, counted, duration, percent, shell_word};
 
 const LINES: usize = 8;
-const STARTUP_LINES: usize = 3;
+const STAGE_LINES: usize = 3;
 const KERNELS: usize = 5;
 const RANGES: usize = 5;
 const COLLECTIVES: usize = 3;
 const COMPILATIONS: usize = 3;
 const FINDINGS: usize = 3;
-/// Start-up gets a table of its own once it holds this part of the total: one tenth.
-const STARTUP_SHARE: u64 = 10;
+/// Start-up or teardown gets a table of its own once it holds this part of the total: one tenth.
+const STAGE_SHARE: u64 = 10;
 const SAID_BY_HEADLINE: &[MissingKind] = &[MissingKind::Nothing, MissingKind::NoWork];
 
 impl Report {
@@ -31,16 +31,19 @@ impl Report {
             return self.print_warnings(out, &[]);
         }
         if analysis.entries.is_empty() && !has_memory && accounting.submitted == 0 {
-            print_nothing_seen(out, coverage);
+            if !is_unmatched || self.stretch.is_none() {
+                print_nothing_seen(out, coverage);
+            }
             return self.print_warnings(out, SAID_BY_HEADLINE);
         }
         self.print_out_of_memory(out);
         // Memory is tracked while recording is off too.
-        if coverage != Coverage::Run && accounting.submitted == 0 && accounting.unmatched == 0 {
+        if !coverage.is_from_start() && accounting.submitted == 0 && accounting.unmatched == 0 {
             print_nothing_seen(out, coverage);
         } else {
             out.say(0, Text::new(STRONG, "warpath: ").and(PLAIN, self.headline()));
         }
+        self.stretch.iter().for_each(|stretch| out.say(2, format!("This is {stretch}.")));
         self.print_stages(out);
         self.print_heaviest(out);
         self.print_inside(out);
@@ -73,6 +76,11 @@ impl Report {
                 counted(analysis.processes.len() as u64, if ranked { "rank" } else { "process" })
             );
         }
+        let passed = total(analysis.processes.iter().map(|process| process.passed_calls));
+        if passed > 0 {
+            let share = percent(calls.submitted, calls.submitted.saturating_add(passed));
+            text += &format!(", estimated from {share} of the calls");
+        }
         let fates = [(calls.failed, "failed"), (calls.unfinished, "unfinished"), (calls.lost, "lost")];
         let fates: Vec<_> =
             fates.iter().filter(|(n, _)| *n > 0).map(|(n, fate)| format!("{} {fate}", count(*n))).collect();
@@ -84,7 +92,12 @@ impl Report {
         let lacks_calls = uncounted.into_iter().any(|kind| analysis.missing.has(kind));
         if calls.unmatched > 0 {
             text += &format!("; {} unmatched", count(calls.unmatched));
-        } else if fates.is_empty() && calls.submitted > 0 && !calls.lost_unknown && !lacks_calls {
+        } else if fates.is_empty()
+            && calls.submitted > 0
+            && passed == 0
+            && !calls.lost_unknown
+            && !lacks_calls
+        {
             text += ", all attributed";
         }
         text.push('.');
@@ -102,30 +115,6 @@ impl Report {
         text
     }
 
-    fn print_stages(&self, out: &mut Printout) {
-        let analysis = &self.analysis;
-        let busy = |usage: Usage| {
-            let span = duration(usage.span_ns() / analysis.devices().max(1));
-            format!("{span} ({} busy)", percent(usage.busy_ns, usage.span_ns()))
-        };
-        if let Some(from) = analysis.steady_from_ns() {
-            let (startup, steady) =
-                (busy(analysis.usage(Stage::Startup)), busy(analysis.usage(Stage::Steady)));
-            let flag = format!("  --from={:.3}s", from as f64 / 1e9);
-            out.say(
-                2,
-                Text::from(format!("Start-up {startup}, then steady state {steady}.")).and(FAINT, flag),
-            );
-        }
-        if let Some(steps) = &analysis.steps {
-            let (wall, gpu, number) = (duration(steps.wall_ns), duration(steps.gpu_ns), count(steps.count));
-            out.say(
-                2,
-                format!("Time per step: {wall}, with {gpu} of GPU time, over {number} of [{}].", steps.name),
-            );
-        }
-    }
-
     fn print_heaviest(&self, out: &mut Printout) {
         let (analysis, metric) = (&self.analysis, self.analysis.query.metric);
         let print = |out: &mut Printout, stage, subject, top| {
@@ -133,14 +122,22 @@ impl Report {
             self.print_lines(out, &analysis.lines(metric, stage), layout);
         };
         let top = self.top.unwrap_or(LINES);
-        let is_split =
-            analysis.total(metric, Stage::Startup) > analysis.total(metric, Stage::Whole) / STARTUP_SHARE;
+        let is_heavy =
+            |stage| analysis.total(metric, stage) > analysis.total(metric, Stage::Whole) / STAGE_SHARE;
+        let others = [
+            (Stage::Startup, "launched during start-up from"),
+            (Stage::Teardown, "launched during teardown from"),
+        ];
+        let is_split = others.iter().any(|&(stage, _)| is_heavy(stage));
         let stage = if is_split { Stage::Steady } else { Stage::Whole };
         self.print_heaviest_layers(out, stage);
         self.print_classes(out, stage);
         if is_split {
             print(out, Stage::Steady, "launched in the steady state from", top);
-            print(out, Stage::Startup, "launched during start-up from", top.min(STARTUP_LINES));
+            others
+                .into_iter()
+                .filter(|&(stage, _)| is_heavy(stage))
+                .for_each(|(stage, subject)| print(out, stage, subject, top.min(STAGE_LINES)));
         } else {
             print(out, Stage::Whole, "launched from", top);
         }
@@ -211,7 +208,7 @@ impl Report {
 
 fn print_nothing_seen(out: &mut Printout, coverage: Coverage) {
     let (fact, advice) = match coverage {
-        Coverage::Run => (
+        Coverage::Run | Coverage::Light => (
             "nothing was seen: no GPU work was recorded.",
             "Check that the program runs CUDA, HIP or OpenCL work on this machine, that it is linked dynamically, \
              that no wrapper clears its environment, and that -e and -ds leave that work in. `warpath doctor` \

@@ -54,7 +54,7 @@ impl Report {
             let repeats = joint.is_empty() && above == Some((row.value, row.count));
             above = Some((row.value, row.count));
             let number = if metric.unit() == Unit::Count { String::new() } else { count(row.count) };
-            let figures = [metric.unit().amount(row.value), percent(row.value, whole), number];
+            let figures = [row.doubt.amount(metric, row.value), percent(row.value, whole), number];
             table.row(figures.into_iter().chain(self.spread(row.group)).filter(|_| !repeats), text);
         }
         table.print(out);

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-/// The most lines that are kept for one kernel.
-const MAX_SOURCES: usize = 16;
+use crate::frameworks::sources::{MAX_SOURCES, Source};
+
 const SOURCE_NODES: &str = " Source Nodes: [";
 const HANDLE: &str = "# [Provenance debug handles] ";
 
@@ -21,13 +21,6 @@ pub(super) struct Texts {
     pub(super) line_map: Vec<(u32, String)>,
     /// As JSON, all the stacks of each call. It is empty unless `INDUCTOR_PROVENANCE` is set.
     pub(super) provenance: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Source {
-    pub(super) file: String,
-    pub(super) line: u32,
-    pub(super) function: String,
 }
 
 /// What one line of the wrapper launches.
@@ -152,12 +145,11 @@ fn ends_of(stack: &str) -> impl Iterator<Item = Source> {
         let (line, function) = rest.split_once(", in ")?;
         Some(Source { file: file.into(), line: line.parse().ok()?, function: function.into() })
     });
-    let is_installed = |source: &Source| source.file.contains("-packages/");
     let innermost = frames.next();
     let own = innermost
         .as_ref()
-        .filter(|source| is_installed(source))
-        .and_then(|_| frames.find(|source| !is_installed(source)));
+        .filter(|source| source.is_installed())
+        .and_then(|_| frames.find(|source| !source.is_installed()));
     innermost.into_iter().chain(own)
 }
 

@@ -34,11 +34,7 @@ pub(super) fn explain(
         0
     });
     let call = graphs[index].1.call_at(line);
-    let sources = call.sources.iter().map(|it| Attribute::Source {
-        file: &it.file,
-        line: it.line,
-        function: &it.function,
-    });
+    let sources = call.sources.iter().map(|source| source.attribute());
     sources.chain(call.operators.as_deref().map(Attribute::Operator)).map(Attribute::subject).collect()
 }
 

@@ -8,6 +8,7 @@ use warpath_gpu::{Domain, Runtime};
 
 use super::callbacks::{Api, Callback, LABEL_SCOPE, Record, start_callback};
 use super::steps;
+use crate::locks::with_local;
 
 /// The most labels that are open on one thread. Deeper ones are left out.
 const MAX_OPEN: usize = 32;
@@ -31,10 +32,6 @@ thread_local! {
     static OPEN: RefCell<Box<ArrayVec<Open, MAX_OPEN>>> = RefCell::default();
 }
 
-fn with_open<R>(body: impl FnOnce(&mut ArrayVec<Open, MAX_OPEN>) -> Option<R>) -> Option<R> {
-    OPEN.try_with(|open| body(&mut open.borrow_mut())).ok()?
-}
-
 /// A collective's label lasts until its work is done, and so says nothing of what this thread does meanwhile.
 /// Older releases label each of the compiler's passes, of which a compilation's own time says enough.
 fn is_left_out(api: &Api, record: Record) -> bool {
@@ -53,9 +50,9 @@ fn close_those_ended_elsewhere(runtime: &'static Runtime, starting: Record) {
     if ENDINGS_ELSEWHERE.load(Ordering::Relaxed) == 0 {
         return;
     }
-    while let Some(label) =
-        with_open(|open| open.iter().position(|label| take(label.record)).map(|index| open.remove(index)))
-    {
+    while let Some(label) = with_local(&OPEN, |open| {
+        open.iter().position(|label| take(label.record)).map(|index| open.remove(index))
+    }) {
         if label.is_range {
             runtime.pop_range(Domain(label.record as u64));
         }
@@ -78,7 +75,7 @@ fn on_start(record: Record) {
         // Under `emit_nvtx`, the same label also arrives as an NVTX range.
         let (is_range, is_optimizer_step) = (!api.emits_nvtx(), steps::is_optimizer_step(name));
         let label = Open { record: record.address(), is_range, is_optimizer_step };
-        if with_open(|open| open.try_push(label).ok()).is_some() && is_range {
+        if with_local(&OPEN, |open| open.try_push(label).ok()).is_some() && is_range {
             // Labels need not end in order, as in coroutines. So each is a domain of its own.
             runtime.push_range(Domain(label.record as u64), name);
         }
@@ -88,7 +85,7 @@ fn on_start(record: Record) {
 extern "C" fn on_end(record: Record, _context: usize) {
     let Some((api, runtime)) = Api::get().zip(Runtime::made()) else { return };
     runtime.contain(|| {
-        let found = with_open(|open| {
+        let found = with_local(&OPEN, |open| {
             let index = open.iter().rposition(|label| label.record == record.address())?;
             Some((open.remove(index), open.iter().any(|outer| outer.is_optimizer_step)))
         });

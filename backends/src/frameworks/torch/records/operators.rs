@@ -15,6 +15,7 @@ use super::flops::{self, Work};
 use super::schedule::{Mode, Schedule};
 use super::steps;
 use super::values::{Layout, ListTests, Tensor, dtype_name};
+use crate::locks::with_local;
 
 /// The layout is given up as unknown after this many launches by operators, none of which showed it.
 const MOST_BLIND_LAUNCHES: u32 = 32;
@@ -76,10 +77,6 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-fn with_stack<R>(body: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
-    STACK.try_with(|stack| body(&mut *stack.try_borrow_mut().ok()?)).ok()?
-}
-
 pub(super) fn add(api: &'static Api, export: impl Fn(&[u8]) -> Option<usize>, is_always_on: bool) {
     if let Some(lists) = ListTests::find(export)
         && let Some(handle) = api.add(CALLBACK)
@@ -128,7 +125,7 @@ fn say_that_inputs_are_unknown(runtime: &Runtime) {
 
 fn on_start(record: Record) {
     let Some((observer, operators)) = OBSERVER.get().zip(OPERATORS.get()) else { return };
-    operators.runtime.contain(|| with_stack(|stack| stack.push(observer, record)));
+    operators.runtime.contain(|| with_local(&STACK, |stack| stack.push(observer, record)));
 }
 
 extern "C" fn on_end(record: Record, _context: usize) {
@@ -138,7 +135,7 @@ extern "C" fn on_end(record: Record, _context: usize) {
         return observer.switch(false);
     };
     operators.runtime.contain(|| {
-        with_stack(|stack| stack.pop(record));
+        with_local(&STACK, |stack| stack.pop(record));
         // Turning the callback off inside an operator would leave some of its launches unseen.
         if !IS_INSIDE.get() {
             // With recording off there are no launches to count, so operators are counted in their place.
@@ -274,7 +271,11 @@ impl Framework for Operators {
     fn operator(&self, novelty: Novelty, inputs: &mut Vec<u8>) -> Option<OperatorCall> {
         let observer = OBSERVER.get()?;
         self.advance(observer, novelty);
-        IS_INSIDE.get().then(|| with_stack(|stack| self.describe(observer, stack, inputs)))?
+        IS_INSIDE.get().then(|| with_local(&STACK, |stack| self.describe(observer, stack, inputs)))?
+    }
+
+    fn has_dear_paths(&self) -> bool {
+        true
     }
 
     fn steps_of(&self, function: &[u8], file: &[u8]) -> Option<Name> {

@@ -1,7 +1,7 @@
 // Allocations that failed, and what was in memory when they did.
 
 import { useState } from "preact/hooks";
-import { bytes, moment } from "../../model/format";
+import { bytes } from "../../model/format";
 import * as state from "../../state";
 import { Card } from "../../ui/parts";
 import { HolderName, HolderTable, WithPurposes } from "./holders";
@@ -17,7 +17,7 @@ export function Failures({ all }: { all: Tracked[] }) {
         tracked,
         cell: cellOf(tracked, failure.cell),
         id: `${tracked.process.label} ${index}`,
-        when: `at ${moment(failure.time, 1e6)}${inProcess(tracked)}`,
+        when: `at ${state.clock.value.write(failure.time, 1e6)}${inProcess(tracked)}`,
       })),
     )
     .filter(({ cell }) => isChosen(cell))

@@ -1,7 +1,7 @@
 // The figures at the head of each memory space.
 
 import type { Space } from "../../model/data";
-import { bytes, count, counted, exact, moment } from "../../model/format";
+import { bytes, count, counted, exact } from "../../model/format";
 import { sum } from "../../model/group";
 import { type Blocks, sizeOf } from "../../model/holdings";
 import * as state from "../../state";
@@ -32,7 +32,7 @@ export function Figures(props: Props) {
   return (
     <div class="figures">
       <Figure title={PEAK_TITLES[space]} value={bytes(peakBytes)} hint={exact(peakBytes, "bytes")}>
-        at {moment(peakTime, state.grid.value.width)}
+        at {state.clock.value.write(peakTime, state.grid.value.width)}
         {inProcess(highest)}
       </Figure>
       {space === "tensorMemory" && <Surroundings all={all} />}

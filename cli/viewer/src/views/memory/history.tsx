@@ -4,7 +4,7 @@ import { scaleLinear } from "d3-scale";
 import { area, curveStepAfter, line } from "d3-shape";
 import { useMemo } from "preact/hooks";
 import type { History } from "../../model/data";
-import { bytes, duration, moment } from "../../model/format";
+import { bytes, duration } from "../../model/format";
 import { sum } from "../../model/group";
 import { type Band, Columns, sizeOf } from "../../model/holdings";
 import * as state from "../../state";
@@ -129,7 +129,7 @@ export function OverTime({ tracked, history }: { tracked: Tracked; history: Hist
         <section aria-label="Held at the moment">
           <div class="heading ruled">
             <h2>
-              {bytes(sizeOf(blocks))} held at {moment(columns.endOf(chosen), columns.width)}
+              {bytes(sizeOf(blocks))} held at {state.clock.value.write(columns.endOf(chosen), columns.width)}
               {isNarrowed() && " on the chosen paths"}
             </h2>
             <button onClick={() => (state.moment.value = null)}>Close</button>

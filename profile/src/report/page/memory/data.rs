@@ -1,7 +1,5 @@
 //! A memory space as the page is sent it: the ledger's blocks, with what the analysis has concluded of them.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use warpath_format::Space;
@@ -121,7 +119,7 @@ impl MemoryData {
     ) -> Option<MemoryData> {
         let analysed = analysis.memory(space)?;
         let of_devices = ledger.devices.values().filter_map(|peak| peak.analysed.as_ref());
-        let mut describer = Describer::new(space, analysed, of_devices, cells, interner);
+        let mut describer = Describer::new(analysed, of_devices, cells, interner);
         let has_tensors = analysis.tensor_memory.is_some();
 
         let [leaks, cached, live] = match space {
@@ -163,35 +161,29 @@ impl MemoryData {
 
 /// Looks up what the analysis has said of each cell's blocks.
 struct Describer<'a, 'b> {
-    space: Space,
     catalog: &'b Catalog,
     analysed: &'a MemoryUse,
     cells: &'a MergedCells,
     interner: &'a mut Interner<'b>,
-    holdings: FxHashMap<Origin<'a>, &'a Holding>,
-    /// The frameworks whose pools were turned off.
-    unpooled: BTreeSet<&'static Framework>,
+    categories: FxHashMap<Origin<'a>, Option<Category>>,
 }
 
 impl<'a, 'b> Describer<'a, 'b> {
     fn new(
-        space: Space,
         analysed: &'a MemoryUse,
         of_devices: impl Iterator<Item = &'a MemoryUse>,
         cells: &'a MergedCells,
         interner: &'a mut Interner<'b>,
     ) -> Self {
-        let (catalog, mut holdings) = (interner.catalog(), FxHashMap::default());
+        let (catalog, mut categories) = (interner.catalog(), FxHashMap::default());
         for memory in [analysed].into_iter().chain(of_devices) {
             let at_failures = memory.failures.iter().map(|failure| &failure.holders);
             let lists = [&memory.at_peak, &memory.leaks, &memory.cached, &memory.live];
             for held in lists.into_iter().chain(at_failures).flatten() {
-                holdings.entry(origin(memory, held)).or_insert(held);
+                categories.entry(origin(memory, held)).or_insert(held.category);
             }
         }
-        let unpooled = holdings.values().filter(|held| !held.is_pool && catalog.flags(held.path).pool);
-        let unpooled = unpooled.filter_map(|held| held.cache).collect();
-        Describer { space, catalog, analysed, cells, interner, holdings, unpooled }
+        Describer { catalog, analysed, cells, interner, categories }
     }
 
     fn origin_of(&self, cell: usize) -> Origin<'a> {
@@ -200,8 +192,7 @@ impl<'a, 'b> Describer<'a, 'b> {
     }
 
     fn pool_at(&self, path: PathId) -> Option<&'static Framework> {
-        let flags = self.catalog.flags(path);
-        flags.framework.filter(|it| self.space == Space::Device && flags.pool && !self.unpooled.contains(it))
+        self.analysed.pools.at(self.catalog, path)
     }
 
     fn pool_of(&self, cell: usize) -> Option<&'static Framework> {
@@ -215,7 +206,7 @@ impl<'a, 'b> Describer<'a, 'b> {
     }
 
     fn held(&mut self, &Blocks { cell, bytes, count }: &Blocks) -> Held {
-        let category = self.holdings.get(&self.origin_of(cell)).and_then(|held| held.category);
+        let category = self.categories.get(&self.origin_of(cell)).copied().flatten();
         Held {
             cell,
             holder: self.holder(cell),
@@ -275,10 +266,8 @@ impl<'a, 'b> Describer<'a, 'b> {
     }
 
     fn failure(&mut self, failure: &Failure) -> FailureData {
-        let asker = self.origin_of(failure.request.cell);
-        let mut analysed = self.analysed.failures.iter();
         FailureData {
-            is_trial: analysed.any(|it| it.is_trial && origin(self.analysed, &it.request) == asker),
+            is_trial: failure.is_trial,
             request: self.held(&failure.request),
             time: failure.time_ns,
             state: memory_sentences::state_at_failure(

@@ -1,17 +1,15 @@
 //! The blocks of one memory space, by the page's cells.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use warpath_format::{DevicePeak, Holder, Memory, Space};
 
 use super::history::History;
-use crate::analysis::{Analyser, MemoryUse, Query};
+use crate::analysis::{Analyser, MemoryUse, Pools, Query, limit_failures};
 use crate::model::{Catalog, Filter, Grow, PathId, Process};
 use crate::text::shown;
-
-/// The most failed allocations that are listed.
-const MAX_FAILURES: usize = 64;
 
 /// Finds the page's cell for a cell of the process that is being read.
 pub(in crate::report::page) trait Placing {
@@ -63,6 +61,7 @@ pub(super) struct Peak {
 pub(super) struct Failure {
     pub request: Blocks,
     pub time_ns: u64,
+    pub is_trial: bool,
     pub live_bytes: Option<u64>,
     pub reserved_bytes: Option<u64>,
     /// Chosen or not, since all of them had a part in it.
@@ -114,6 +113,7 @@ impl Ledger {
             sum.count.grow(more.count);
         }
         self.climbing.extend(memory.climbs.iter().filter_map(|climb| placing.place_if_chosen(climb.cell)));
+        let pools = LazyCell::new(|| Pools::of(catalog, process, memory));
         let failures = memory.failures.iter().filter_map(|failure| {
             let request =
                 Blocks { cell: placing.place_if_chosen(failure.cell)?, bytes: failure.bytes, count: 1 };
@@ -121,12 +121,14 @@ impl Ledger {
             Some(Failure {
                 request,
                 time_ns: process.start_ns.saturating_add(failure.time_ns),
+                is_trial: pools.is_trial(catalog, process.cells[failure.cell as usize].path),
                 live_bytes: failure.live_bytes,
                 reserved_bytes: failure.reserved_bytes,
                 holders: failure.holders.iter().map(blocks).collect(),
             })
         });
-        self.failures.extend(failures.take(MAX_FAILURES - self.failures.len()));
+        self.failures.extend(failures);
+        limit_failures(&mut self.failures, |failure| (failure.is_trial, failure.time_ns));
     }
 }
 

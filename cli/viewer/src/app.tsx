@@ -3,9 +3,9 @@
 import { batch } from "@preact/signals";
 import type { FunctionComponent } from "preact";
 import { useEffect, useLayoutEffect } from "preact/hooks";
-import { goBack } from "../address";
-import { counted, duration } from "../model/format";
-import { distinct, sum } from "../model/group";
+import { goBack } from "./address";
+import { counted, duration } from "./model/format";
+import { distinct, sum } from "./model/group";
 import {
   brush,
   callersOf,
@@ -18,18 +18,18 @@ import {
   type Tab,
   tabs,
   zoom,
-} from "../state";
-import { FlameGraph } from "../views/flame";
-import { Kernels } from "../views/kernels";
-import { Layers } from "../views/layers";
-import { MemoryView } from "../views/memory";
-import { Operators } from "../views/operators";
-import { Overview } from "../views/overview";
-import { Source } from "../views/source";
-import { BottomUp, TopDown } from "../views/trees";
-import { Chart } from "./chart";
-import { Filters, ViewOptions } from "./controls";
-import { Nothing, Warnings } from "./parts";
+} from "./state";
+import { FlameGraph } from "./views/flame";
+import { Kernels } from "./views/kernels";
+import { Layers } from "./views/layers";
+import { MemoryView } from "./views/memory";
+import { Operators } from "./views/operators";
+import { Overview } from "./views/overview";
+import { Source } from "./views/source";
+import { BottomUp, TopDown } from "./views/trees";
+import { Chart } from "./ui/chart";
+import { Filters, ViewOptions } from "./ui/controls";
+import { Nothing, Warnings } from "./ui/parts";
 
 const VIEWS: Record<Tab, FunctionComponent> = {
   Overview,

@@ -2,84 +2,28 @@
 //!
 //! Operations are written as their processes are read, one a line, so that no size of job has to fit in memory.
 
+mod memory;
+mod operation;
+mod path;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
-use warpath_format::{Accounting, Kind, Shape, Space};
+use warpath_format::{Accounting, Kind, Space};
 
+use self::memory::memory;
+use self::operation::{Operation, counters};
+use self::path::Path;
 use super::Report;
 use super::analysed::CLOCK_CAVEAT;
-use crate::analysis::{DeviceUse, Finding, Group, Holding, MemoryUse, ProcessTotal, Query, Stage, Usage};
-use crate::known::Category;
-use crate::known::{Cause, Class};
-use crate::model::{
-    Catalog, Collective, Counters, Frame, Metrics, PathId, Phase, Process, Role, Selector, Tensor,
-};
+use crate::analysis::{Finding, Group, ProcessTotal, Query, Stage, Usage};
+use crate::known::Cause;
+use crate::model::{Catalog, Metrics, Phase, Process, Selector};
 use crate::read::{Error, Reader};
 
 const OPENING: &str = "{\"schema\":1,\n\"operations\":[";
-
-/// A path, as the list of its frames.
-#[derive(Clone, Copy)]
-struct Path<'a>(&'a Catalog, PathId);
-
-impl Serialize for Path<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Frame<'a> {
-            function: &'a str,
-            file: Option<&'a str>,
-            line: Option<u32>,
-            module: Option<&'a str>,
-            kind: &'static str,
-            own: bool,
-        }
-        serializer.collect_seq(self.0.path(self.1).into_iter().map(|id| self.0.frame(id)).map(|frame| {
-            Frame {
-                function: &frame.function,
-                file: frame.file.as_deref(),
-                line: frame.line,
-                module: frame.module_name(),
-                kind: frame.kind.into(),
-                own: frame.role == Role::Own,
-            }
-        }))
-    }
-}
-
-#[derive(Serialize)]
-struct Operation<'a> {
-    path: Path<'a>,
-    kind: &'static str,
-    name: &'a str,
-    #[serde(flatten)]
-    metrics: Metrics,
-    process: usize,
-    thread: Thread<'a>,
-    device: Option<String>,
-    shape: Option<Value>,
-    pageable: bool,
-    layer: Option<&'a str>,
-    operator: Option<&'a str>,
-    phase: Option<&'static str>,
-    class: Option<&'static str>,
-    inputs: Option<Value>,
-    flops: Option<Value>,
-    flops_estimated: Option<bool>,
-    peak_flops: Option<Value>,
-    sources: Option<Value>,
-    collective: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    counters: Option<Value>,
-}
-
-#[derive(Serialize)]
-struct Thread<'a> {
-    tid: u32,
-    name: &'a str,
-}
 
 impl Report {
     /// Reads a profile as [`Report::read`] does, and writes it as JSON on the way.
@@ -113,31 +57,7 @@ impl JsonWriter<'_> {
         let mut line = Vec::new();
         for cell in process.cells.iter().filter(|cell| cell.kind.is_operation()) {
             let Some(selected) = self.selector.select(catalog, process, cell) else { continue };
-            let (thread, attributes) = (&process.threads[cell.thread], &cell.attributes);
-            let operation = Operation {
-                path: Path(catalog, cell.path),
-                kind: cell.kind.name(),
-                name: catalog.name(cell.name),
-                metrics: selected.metrics,
-                process: self.devices.len(),
-                thread: Thread { tid: thread.tid, name: &thread.name },
-                device: cell.device.map(|device| process.devices[device].label()),
-                shape: cell.shape.as_ref().map(shape),
-                pageable: cell.pageable,
-                layer: attributes.layer.as_ref().map(|layer| &*layer.name),
-                operator: attributes.operator.as_deref(),
-                phase: attributes.phase.map(Phase::name),
-                class: attributes.class.map(Class::name),
-                inputs: attributes.inputs.as_ref().map(|inputs| inputs.iter().map(tensor).collect()),
-                flops: process.flops(cell, selected.metrics.count).map(whole),
-                flops_estimated: cell.flops.map(|flops| flops.estimated),
-                peak_flops: cell.peak_flops.map(whole),
-                sources: (!attributes.sources.is_empty())
-                    .then(|| attributes.sources.iter().map(source).collect()),
-                collective: attributes.collective.as_ref().map(|it| collective(it, &selected.metrics)),
-                counters: counters(&Counters::of(process, cell))
-                    .filter(|_| !self.selector.filter().limits_time()),
-            };
+            let operation = Operation::of(catalog, selected, self.devices.len(), self.selector.filter());
             line.clear();
             line.extend(if std::mem::replace(&mut self.opened, true) { "," } else { OPENING }.as_bytes());
             line.push(b'\n');
@@ -158,6 +78,9 @@ impl JsonWriter<'_> {
             "processes",
             analysis.processes.iter().zip(devices).map(|(total, devices)| process(total, devices)),
         )?;
+        if let Some(stretch) = &report.stretch {
+            self.field("history", &stretch.json())?;
+        }
         self.field("accounting", &accounting(&analysis.accounting))?;
         let spaces =
             Space::ALL.map(|space| (space.name(), analysis.memory(space).map(|of| memory(catalog, of))));
@@ -172,8 +95,15 @@ impl JsonWriter<'_> {
         }
         self.field("usage", &usage(analysis.usage(Stage::Whole)))?;
         let phases = analysis.steady_from_ns().map(|from| {
-            let [startup, steady] = [Stage::Startup, Stage::Steady].map(|stage| usage(analysis.usage(stage)));
-            json!({"steady_from_ns": from, "startup": startup, "steady": steady})
+            let [startup, steady, teardown] =
+                [Stage::Startup, Stage::Steady, Stage::Teardown].map(|stage| usage(analysis.usage(stage)));
+            let loops = analysis.loops().iter().map(|it| {
+                json!({"from_ns": it.period_ns.start, "to_ns": it.period_ns.end, "usage": usage(it.usage)})
+            });
+            json!({
+                "steady_from_ns": from, "steady_to_ns": analysis.steady_to_ns(), "startup": startup, "steady": steady,
+                "teardown": teardown, "loops": Value::from_iter(loops),
+            })
         });
         self.field("phases", &phases)?;
         self.field("tracing_idle_ns", &analysis.tracing_idle_ns())?;
@@ -299,123 +229,6 @@ pub(super) fn accounting(calls: &Accounting) -> Value {
 
 fn usage(usage: Usage) -> Value {
     json!({"busy_ns": usage.busy_ns, "idle_ns": usage.idle_ns, "span_ns": usage.span_ns()})
-}
-
-fn counters(counters: &Counters) -> Option<Value> {
-    let values = counters.all().iter().map(|measured| {
-        let counter = &measured.counter;
-        json!({
-            "name": &*counter.name, "label": counter.label(), "unit": &*counter.unit, "additive": counter.additive,
-            "value": measured.value(), "covered_ns": measured.covered_ns(),
-        })
-    });
-    (!counters.all().is_empty()).then(|| {
-        json!({
-            "verdict": counters.bound().map(|bound| bound.name()), "estimate": counters.is_estimate(),
-            "values": values.collect::<Value>(),
-        })
-    })
-}
-
-fn tensor(tensor: &Tensor) -> Value {
-    json!({"shape": tensor.shape, "dtype": tensor.dtype})
-}
-
-fn collective(collective: &Collective, metrics: &Metrics) -> Value {
-    let rate =
-        collective.bus_bytes().map(|bytes| bytes as f64 * metrics.count as f64 / metrics.gpu_ns as f64 * 1e9);
-    json!({"name": collective.name, "bytes": collective.bytes, "ranks": collective.ranks, "bus_bytes_per_second": rate})
-}
-
-fn source(line: &Frame) -> Value {
-    json!({"file": line.file, "line": line.line, "function": line.function})
-}
-
-/// A count that is kept as a real number, as an integer where that can hold it.
-fn whole(count: f64) -> Value {
-    if count < u64::MAX as f64 { (count.round() as u64).into() } else { count.into() }
-}
-
-fn shape(shape: &Shape) -> Value {
-    let known = |value: u32| (value > 0).then_some(value);
-    json!({
-        "grid": [shape.grid_x, shape.grid_y, shape.grid_z],
-        "block": known(shape.block_x).map(|x| [x, shape.block_y, shape.block_z]),
-        "registers": known(shape.registers), "shared_bytes": shape.shared_bytes,
-        "occupancy": known(shape.occupancy_permille).map(|permille| f64::from(permille) / 1000.0),
-    })
-}
-
-/// A memory space. Its lists are written an entry at a time, since each entry spells out a path.
-#[derive(Serialize)]
-struct Memory<'a> {
-    #[serde(flatten)]
-    figures: Value,
-    at_peak: Holdings<'a>,
-    leaks: Holdings<'a>,
-    cached: Holdings<'a>,
-    live: Holdings<'a>,
-    failures: Vec<Failure<'a>>,
-}
-
-#[derive(Serialize)]
-struct Failure<'a> {
-    path: Path<'a>,
-    bytes: u64,
-    name: &'a str,
-    time_ns: u64,
-    process: usize,
-    device: Option<&'a str>,
-    allocated_bytes: Option<u64>,
-    reserved_bytes: Option<u64>,
-    trial: bool,
-    holders: Holdings<'a>,
-}
-
-struct Holdings<'a>(&'a Catalog, &'a MemoryUse, &'a [Holding]);
-
-impl Serialize for Holdings<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.2.iter().map(|held| {
-            let attributes = self.1.attributes(held);
-            json!({
-                "path": Path(self.0, held.path), "bytes": held.bytes, "count": held.count,
-                "name": self.0.name(held.name), "cache": held.cache.map(|framework| framework.name),
-                "pool": held.is_pool, "category": held.category.map(Category::name), "operator": attributes.operator,
-                "layer": attributes.layer.as_ref().map(|layer| &layer.name), "phase": attributes.phase.map(Phase::name),
-            })
-        }))
-    }
-}
-
-fn memory<'a>(catalog: &'a Catalog, memory: &'a MemoryUse) -> Memory<'a> {
-    let failures = memory.failures.iter().map(|failure| Failure {
-        path: Path(catalog, failure.request.path),
-        bytes: failure.request.bytes,
-        name: catalog.name(failure.request.name),
-        time_ns: failure.time_ns,
-        process: failure.process,
-        device: failure.device.as_deref(),
-        allocated_bytes: failure.live_bytes,
-        reserved_bytes: failure.reserved_bytes,
-        trial: failure.is_trial,
-        holders: Holdings(catalog, memory, &failure.holders),
-    });
-    let device = |used: &DeviceUse| {
-        json!({
-            "process": used.process, "device": used.device, "peak_bytes": used.peak_bytes, "peak_ns": used.peak_ns,
-            "reserved_peak_bytes": used.reserved_peak_bytes,
-        })
-    };
-    let figures = json!({
-        "allocations": memory.allocations, "frees": memory.frees, "unmatched_frees": memory.unmatched_frees,
-        "peak_bytes": memory.peak_bytes, "peak_ns": memory.peak_ns, "peak_process": memory.peak_process,
-        "failed": memory.failed, "lost_records": memory.lost_records, "reserved_peak_bytes": memory.reserved_peak_bytes,
-        "devices": memory.devices.as_ref().map(|devices| Value::from_iter(devices.iter().map(device))),
-    });
-    let [at_peak, leaks, cached, live] = [&memory.at_peak, &memory.leaks, &memory.cached, &memory.live]
-        .map(|list| Holdings(catalog, memory, list));
-    Memory { figures, at_peak, leaks, cached, live, failures: failures.collect() }
 }
 
 fn finding(catalog: &Catalog, finding: &Finding) -> Value {

@@ -1,0 +1,40 @@
+// A light run's times have the errors that the terminal gives them.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import { choose, drag, openTab, periodFlags, withPage } from "./browser";
+import { printout, view } from "./warpath";
+
+const ESTIMATE = /[\d.]+ m?s ±(\d+%|\?)/g;
+const estimatesIn = (text: string) => [...new Set(text.match(ESTIMATE))].sort();
+const shown = async (page: Page) => estimatesIn((await page.locator("tbody").allInnerTexts()).join("\n"));
+const printed = (...flags: string[]) => estimatesIn(printout("light", ...flags).join("\n"));
+
+test("each table of a light run has the terminal's errors, for the whole run and for a period", async () => {
+  await withPage(view("light"), async (page) => {
+    const lines = printed();
+    assert.equal(new Set(lines.map((figure) => figure.split("±")[1])).size, 3);
+    assert.deepEqual(await shown(page), lines);
+    for (const tab of ["Top-down", "Layers", "Kernels"]) {
+      await openTab(page, tab);
+      assert.deepEqual(await shown(page), printed("--view", tab.toLowerCase()), tab);
+    }
+    await drag(page, 0.1, 0.4);
+    const part = printed("--view", "kernels", ...(await periodFlags(page)));
+    assert.equal(part.length, 2);
+    assert.deepEqual(await shown(page), part);
+  });
+});
+
+test("operators have errors too, but other metrics and a run that was recorded whole have none", async () => {
+  await withPage(`${view("light")}#view=Operators`, async (page) => {
+    assert.deepEqual(await shown(page), printed("--view", "operators"));
+    await openTab(page, "Top-down");
+    await choose(page, "Metric", "operations");
+    assert.doesNotMatch(await page.locator("tbody").innerText(), /±/);
+  });
+  await withPage(`${view("job")}#view=Kernels`, async (page) => {
+    assert.doesNotMatch(await page.locator("tbody").innerText(), /±/);
+  });
+});
