@@ -24,6 +24,7 @@ from cases import (  # noqa: F401
     inside,
     layers,
     life_cycle,
+    light,
     manual,
     native,
     on_demand,

@@ -80,6 +80,8 @@ def contexts(t: Trial) -> None:
     memory = run.report["memory"]["device"]
     got = [memory[name] for name in ("allocations", "frees", "unmatched_frees", "peak_bytes")]
     t.equal("allocations, frees, bad frees and peak", got, [6, 6, 0, 8192], Entries(memory["leaks"]))
+    calls = Entries(run.report["allocations"])
+    t.between("nanoseconds in the driver to allocate and free", calls.sum("host_ns"), 6_000, 2 * 10**9, calls)
 
 
 def check_graph(t: Trial, run: Run, source: Path) -> None:

@@ -53,6 +53,9 @@ def prefetch(t: Trial) -> None:
 
 @case
 def managed_variable(t: Trial) -> None:
-    run = t.profile([t.tools.cuda(PROGRAMS / "managed_variable.cu")])
-    moved = run.operations.named("migration to device")
-    t.between("bytes moved", moved.sum("bytes"), 4 << 20, 6 << 20, run.operations)
+    """Counters that come on too late still win the race with the kernel now and then, so it runs several times."""
+    for attempt in range(5):
+        run = t.profile([t.tools.cuda(PROGRAMS / "managed_variable.cu")], label=f"run-{attempt}")
+        moved = run.operations.named("migration to device")
+        t.between("bytes moved", moved.sum("bytes"), 4 << 20, 6 << 20, run.operations)
+        t.equal("what is missing", run.report["missing"], [])
