@@ -1,15 +1,18 @@
 """PyTorch steps on request, by the protocol in turns.h. A unit is one step.
 
-Usage: torch_steps.py REQUESTS REPLIES gpt|dense|generate [PEER FOLDER]
+Usage: torch_steps.py REQUESTS REPLIES gpt|dense|generate|graph [PEER FOLDER]
 
 gpt is bound by launches: it trains GPT-2 small with random weights, eagerly, on 128 tokens.
 dense is bound by the GPU: it trains a few wide transformer layers on 8,192 tokens.
 generate is bound by launches: a step has a small Llama add six tokens to a prompt.
+graph replays a CUDA graph of 800 small kernels, ten times in a step.
 PEER is a profiler that runs inside the process and saves to FOLDER at the end: proton, torch-profiler,
 torch-profiler-shapes, or torch-profiler-gpu, which leaves out the CPU's operators.
+LAUNCH_FROM names the two processors for the main thread and the backward pass, as in 3,7.
 """
 
 import contextlib
+import os
 import resource
 import sys
 import time
@@ -60,6 +63,33 @@ def generate() -> Step:
     return lambda: model.generate(prompt, min_new_tokens=6, max_new_tokens=6, do_sample=False, pad_token_id=0)
 
 
+def graph() -> Step:
+    width = 1024
+    blocks = [(torch.nn.LayerNorm(width), torch.nn.Linear(width, width, bias=False)) for _ in range(200)]
+    blocks = [(norm.to(torch.bfloat16), linear.to(torch.bfloat16)) for norm, linear in blocks]
+    inputs, captured = torch.randn(16, width, dtype=torch.bfloat16), torch.cuda.CUDAGraph()
+
+    @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
+    def forward() -> None:
+        x = inputs
+        for norm, linear in blocks:
+            x = x + torch.nn.functional.gelu(linear(norm(x)))
+
+    forward()
+    with torch.cuda.graph(captured):
+        forward()
+    # The graph reads the weights, so the step keeps them alive through `forward`.
+    return lambda: ([captured.replay() for _ in range(10)], forward)
+
+
+def pin_launching_threads(main: int, backward: int) -> None:
+    """A profiler's own threads have started by now, and stay free to run elsewhere."""
+    leaf = torch.ones(1, device="cuda", requires_grad=True)
+    leaf.register_hook(lambda _: os.sched_setaffinity(0, {backward}))
+    leaf.sum().backward()
+    os.sched_setaffinity(0, {main})
+
+
 @contextlib.contextmanager
 def profiled_by(peer: str = "", folder: str = "") -> Iterator[None]:
     if peer == "proton":
@@ -86,7 +116,7 @@ def usage() -> str:
 def main(requests_path: str, replies_path: str, task: str, *peer: str) -> None:
     torch.manual_seed(0)
     with torch.device("cuda"):
-        step = {"gpt": gpt, "dense": dense, "generate": generate}[task]()
+        step = {"gpt": gpt, "dense": dense, "generate": generate, "graph": graph}[task]()
 
     def timed_step() -> int:
         began = time.perf_counter_ns()
@@ -101,6 +131,8 @@ def main(requests_path: str, replies_path: str, task: str, *peer: str) -> None:
         open(replies_path, "w") as replies,
         profiled_by(*peer),
     ):
+        if processors := os.environ.get("LAUNCH_FROM"):
+            pin_launching_threads(*map(int, processors.split(",")))
         print(usage(), file=replies, flush=True)
         for request in requests:
             verb, _, count = request.partition(" ")

@@ -1,7 +1,6 @@
 //! Child processes that cannot outlast a deadline.
 
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command, ExitStatus, Stdio};
@@ -92,26 +91,15 @@ pub fn output_of(command: &mut Command, patience: Duration) -> Result<String> {
     Ok(text_of(&child.output))
 }
 
-/// Confines a command and all that it starts to two processors, on different cores where there are two.
-pub fn pin_to_two_cores(command: &mut Command) {
-    const SIZE: usize = size_of::<libc::cpu_set_t>();
-    let siblings =
-        |cpu| std::fs::read(format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings")).ok();
-    // SAFETY: a set of zeroes is valid, each index is below the set's size, and the closure, which runs between
-    // `fork` and `exec`, makes one system call.
+/// Has a command and all that it starts load at the same addresses every time, since their layout decides some of their speed.
+pub fn fix_addresses(command: &mut Command) {
+    // SAFETY: the closure, which runs between `fork` and `exec`, makes one system call. A sandbox may refuse it, which does no harm.
     unsafe {
-        let [mut allowed, mut chosen] = std::mem::zeroed::<[libc::cpu_set_t; 2]>();
-        libc::sched_getaffinity(0, SIZE, &mut allowed);
-        let mut cpus = Vec::from_iter((0..8 * SIZE).rev().filter(|&cpu| libc::CPU_ISSET(cpu, &allowed)));
-        if let Some((first, others)) = cpus.split_first_mut() {
-            others.sort_by_cached_key(|&cpu| siblings(cpu) == siblings(*first));
-        }
-        cpus.iter().take(2).for_each(|&cpu| libc::CPU_SET(cpu, &mut chosen));
-        command.pre_exec(move || match libc::sched_setaffinity(0, SIZE, &chosen) {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        });
-    }
+        command.pre_exec(|| {
+            libc::personality(libc::ADDR_NO_RANDOMIZE as _);
+            Ok(())
+        })
+    };
 }
 
 #[cfg(test)]

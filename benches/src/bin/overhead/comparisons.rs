@@ -1,22 +1,24 @@
 //! Each comparison: its workload, its contenders and its targets.
 
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::child::output_of;
 use crate::contender::Contender::{
-    self, Armed, Bare, Counters, Floor, Instructions, OtherBuild, Rearmed, Shapes, Timeline, Warpath,
+    self, Armed, Bare, Counters, Floor, Instructions, Light, OtherBuild, Rearmed, Shapes, Timeline, Twin,
+    Warpath,
 };
-use crate::contender::{Api, Peer, Workload};
+use crate::contender::{Api, Workload};
 use crate::figures::{Spread, judge};
 use crate::machine::Machine;
-use crate::name_of;
+use crate::options::{Peer, name_of};
 use crate::oracle::Counts;
+use crate::processors::Awake;
 use crate::results::Results;
-use crate::session::{self, Plan, Player};
+use crate::session::{self, Plan, Player, SETTLE};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Comparison {
@@ -34,6 +36,8 @@ pub enum Comparison {
     OwnTime,
     /// Generating text token by token, which is launch-bound too
     Generate,
+    /// Replays of a graph of 800 small kernels
+    Graph,
     /// The launch-bound step, with every operator's input shapes
     Shapes,
     /// A GPU-bound PyTorch step
@@ -60,22 +64,20 @@ const TORCH_PEERS: [Peer; 4] = [Peer::Nsys, Peer::Proton, Peer::TorchProfiler, P
 
 impl Comparison {
     pub fn run(self, machine: &Machine) -> Result<()> {
-        let Some(workload) = self.workload(machine)? else { return start(machine) };
+        let workload = self.workload(machine)?;
         if machine.options.check {
             println!("  ready");
             return Ok(());
         }
+        let Some(workload) = workload else { return start(machine) };
         let results = match self {
             Comparison::Cuda1 | Comparison::Cuda8 => storm(machine, &workload, 48_000, &[Peer::Nsys], 1.10)?,
             Comparison::OpenclGpu => storm(machine, &workload, 20_000, &[], 1.10)?,
             Comparison::Pocl | Comparison::Hip => storm(machine, &workload, 20_000, &[], 1.25)?,
             Comparison::Shapes => shapes(machine, &workload)?,
-            Comparison::Gpt | Comparison::Generate => torch(machine, &workload, |results| {
-                results.judge_time(Floor, 1.10);
-                results.judge_total_time(Floor, 1.10);
-                results.judge_peers();
-            })?,
-            Comparison::Dense => torch(machine, &workload, |results| results.judge_time(Bare, 1.01))?,
+            Comparison::Gpt | Comparison::Generate => torch(machine, &workload, 1.05)?,
+            Comparison::Graph => torch(machine, &workload, 1.03)?,
+            Comparison::Dense => torch(machine, &workload, 1.005)?,
             Comparison::Counters => inside(machine, &workload, Counters, 1.05)?,
             Comparison::Instructions | Comparison::InstructionsGpt => {
                 inside(machine, &workload, Instructions, 2.0)?
@@ -100,6 +102,7 @@ impl Comparison {
             Comparison::Gpt | Comparison::Shapes | Comparison::OwnTime | Comparison::InstructionsGpt => {
                 (cuda()?, machine.torch_steps(&["torch", "transformers"])?, Some("gpt"))
             }
+            Comparison::Graph => (cuda()?, machine.torch_steps(&["torch"])?, Some("graph")),
             Comparison::Dense | Comparison::Counters | Comparison::Instructions => {
                 (cuda()?, machine.torch_steps(&["torch"])?, Some("dense"))
             }
@@ -144,8 +147,8 @@ fn measure(
 
 fn storm(machine: &Machine, workload: &Workload, burst: u64, peers: &[Peer], most: f64) -> Result<Results> {
     let burst = machine.options.sized(burst);
-    let plan = Plan { warm_up: 4000, rounds: 2, burst, delays: burst.div_ceil(2) };
-    let contenders = (&[Bare, Floor, Warpath, Timeline, Armed, Rearmed][..], peers);
+    let plan = Plan { warm_up: 4000, rounds: 2, burst, delays: burst.div_ceil(2), settle: SETTLE, copies: 1 };
+    let contenders = (&[Bare, Floor, Warpath, Light, Timeline, Armed, Rearmed][..], peers);
     let mut results = measure(machine, workload, contenders, &plan, machine.options.repeats)?;
     results.print("us a launch", 1e3);
     results.judge_time(Floor, most);
@@ -157,9 +160,12 @@ fn storm(machine: &Machine, workload: &Workload, burst: u64, peers: &[Peer], mos
     Ok(results)
 }
 
-/// Importing PyTorch is slow and its steps are noisy, so one set of processes runs many short rounds.
+/// Importing PyTorch is slow and its steps are noisy, so one set of processes runs many short rounds. They follow each
+/// other closely, since the speed of a shared host drifts within a second. The warm-up outlasts a light run's first, whole
+/// recording.
 fn torch_plan(machine: &Machine) -> Plan {
-    Plan { warm_up: 9, rounds: 6 * machine.options.repeats, burst: machine.options.sized(3), delays: 0 }
+    let (rounds, burst) = (24 * machine.options.repeats, machine.options.sized(1));
+    Plan { warm_up: 16, rounds, burst, delays: 0, settle: Duration::from_millis(1), copies: 1 }
 }
 
 /// The hardware's counters serve one process at a time, so each way of looking inside has a comparison of its own.
@@ -170,12 +176,20 @@ fn inside(machine: &Machine, workload: &Workload, ours: Contender, most: f64) ->
     Ok(results)
 }
 
-fn torch(machine: &Machine, workload: &Workload, judge_times: fn(&Results)) -> Result<Results> {
-    let plan = torch_plan(machine);
+/// `light` is the most that a light run may take, against a bare one.
+fn torch(machine: &Machine, workload: &Workload, light: f64) -> Result<Results> {
+    // Two processes of one program differ in speed by a few percent for as long as they live, so each contender has several.
+    let (plan, copies, _awake) = (torch_plan(machine), machine.options.copies, Awake::start());
+    let plan = Plan { rounds: plan.rounds.div_ceil(copies), copies: copies as usize, ..plan };
     let mut results =
-        measure(machine, workload, (&[Bare, Floor, Warpath, Timeline], &TORCH_PEERS), &plan, 1)?;
+        measure(machine, workload, (&[Bare, Twin, Floor, Warpath, Light, Timeline], &TORCH_PEERS), &plan, 1)?;
     results.print("ms a step", 1e6);
-    judge_times(&results);
+    results.judge_noise();
+    results.judge_time(Floor, 1.08);
+    results.judge_total_time([Warpath, Floor], 1.08);
+    results.judge_peers();
+    results.judge_total_time([Light, Bare], light);
+    results.print_estimate_of_tracing(plan.units());
     results.judge_timeline();
     results.judge_memory();
     results.judge_finish();
@@ -184,7 +198,9 @@ fn torch(machine: &Machine, workload: &Workload, judge_times: fn(&Results)) -> R
 }
 
 fn shapes(machine: &Machine, workload: &Workload) -> Result<Results> {
-    let contenders = (&[Bare, Floor, Shapes][..], &[Peer::TorchProfilerShapes][..]);
+    let _awake = Awake::start();
+    let contenders =
+        (&[Bare, Floor, Warpath, Shapes][..], &[Peer::TorchProfiler, Peer::TorchProfilerShapes][..]);
     let mut results = measure(machine, workload, contenders, &torch_plan(machine), 1)?;
     results.print("ms a step", 1e6);
     results.judge_shapes();
@@ -206,7 +222,14 @@ fn own_time(machine: &Machine, workload: &Workload) -> Result<Results> {
 }
 
 fn heap(machine: &Machine, workload: &Workload) -> Result<Results> {
-    let plan = Plan { warm_up: 50_000, rounds: 2, burst: machine.options.sized(200_000), delays: 0 };
+    let plan = Plan {
+        warm_up: 50_000,
+        rounds: 2,
+        burst: machine.options.sized(200_000),
+        delays: 0,
+        settle: SETTLE,
+        copies: 1,
+    };
     let contenders = (&[Bare, Warpath][..], &[Peer::Heaptrack][..]);
     let mut results = measure(machine, workload, contenders, &plan, machine.options.repeats)?;
     results.print("us a block", 1e3);

@@ -4,20 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clap::ValueEnum;
-
 use crate::machine::Machine;
-use crate::{child, name_of};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Peer {
-    Nsys,
-    Proton,
-    TorchProfiler,
-    TorchProfilerGpu,
-    TorchProfilerShapes,
-    Heaptrack,
-}
+use crate::options::{Peer, name_of};
+use crate::{child, processors};
 
 impl Peer {
     pub fn is_installed(self, machine: &Machine) -> bool {
@@ -35,8 +24,12 @@ impl Peer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Contender {
     Bare,
+    /// A second bare run, whose ratio to the first shows the noise.
+    Twin,
     Floor,
     Warpath,
+    /// With `--light`.
+    Light,
     /// The build at this index among those that `--against` names.
     OtherBuild(usize),
     Timeline,
@@ -59,6 +52,8 @@ impl fmt::Display for Contender {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Contender::Bare => formatter.pad("bare"),
+            Contender::Twin => formatter.pad("bare again"),
+            Contender::Light => formatter.pad("warpath --light"),
             Contender::Floor => formatter.pad("floor"),
             Contender::Warpath => formatter.pad("warpath"),
             Contender::OtherBuild(index) => formatter.pad(&format!("other build {}", index + 1)),
@@ -108,6 +103,12 @@ impl Contender {
             command.arg(name_of(peer)).arg(output);
         }
         command.envs((self == Contender::Timed).then_some(("WARPATH_TIME_HOOKS", "1")));
+        // Python's hashes decide the layout of its tables, and so a little of its speed.
+        command.env("PYTHONHASHSEED", "0");
+        child::fix_addresses(&mut command);
+        command.envs(
+            processors::launching().map(|[main, backward]| ("LAUNCH_FROM", format!("{main},{backward}"))),
+        );
         let opencl_mode = if self == Contender::Floor { "events" } else { "bare" };
         match &workload.api {
             Api::Cuda { floor } if self == Contender::Floor => {
@@ -125,13 +126,13 @@ impl Contender {
             Api::Pocl => {
                 // PoCL counts the machine's processors, whatever it is confined to. The variable has two names.
                 command.arg(opencl_mode).env("POCL_MAX_PTHREAD_COUNT", "2").env("POCL_CPU_MAX_CU_COUNT", "2");
-                child::pin_to_two_cores(&mut command);
+                processors::pin_to_two_cores(&mut command);
             }
             Api::SimulatedHip { gpus, floor } => {
                 command
                     .env("LD_PRELOAD", gpus)
                     .envs((self == Contender::Floor).then_some(("HSA_TOOLS_LIB", floor)));
-                child::pin_to_two_cores(&mut command);
+                processors::pin_to_two_cores(&mut command);
             }
             Api::HostMemory => {}
         }
@@ -143,6 +144,7 @@ impl Contender {
         let mut command = Command::new("env");
         match self {
             Contender::Warpath
+            | Contender::Light
             | Contender::Timed
             | Contender::Counters
             | Contender::Instructions
@@ -157,6 +159,7 @@ impl Contender {
                 });
                 command.arg("run").args((self == Contender::Timeline).then_some("-t"));
                 command.args(matches!(self, Contender::Armed | Contender::Rearmed).then_some("-ds"));
+                command.args((self == Contender::Light).then_some("--light"));
                 let event = match (self, &workload.api) {
                     (Contender::Counters, _) => "gpu-counters",
                     (Contender::Shapes, _) => "shapes",
@@ -171,6 +174,7 @@ impl Contender {
                 command.args(&machine.nsys).args([
                     "profile",
                     "--trace=cuda",
+                    "--cuda-graph-trace=node",
                     "--sample=none",
                     "--cpuctxsw=none",
                 ]);

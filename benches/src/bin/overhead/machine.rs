@@ -7,8 +7,8 @@ use std::{env, fmt, fs};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::Options;
 use crate::child::output_of;
+use crate::options::Options;
 
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../workloads/", $name)))),*] };

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::child::output_of;
 use crate::machine::Machine;
-use crate::session::Numbers;
+use crate::numbers::Numbers;
 
 /// What a profiler saw in one run.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,6 +48,18 @@ impl fmt::Display for Counts {
     }
 }
 
+fn report(machine: &Machine, profile: &Path, flags: &[&str]) -> Result<Value> {
+    let mut report = Command::new(&machine.options.warpath);
+    report.arg("report").arg(profile).arg("--json").args(flags);
+    Ok(serde_json::from_str(&output_of(&mut report, machine.options.patience())?)?)
+}
+
+/// The idle time that a profile puts down to tracing itself.
+pub fn tracing_idle_ns(machine: &Machine, profile: &Path) -> Result<Option<u64>> {
+    // With a period, no part of the run is set aside as its start-up.
+    Ok(report(machine, profile, &["--from=0"])?["tracing_idle_ns"].as_u64())
+}
+
 impl Totals {
     /// Reads the line that CUDA's and HIP's floors print at exit. OpenCL's floor prints none.
     pub fn of_floor(errors: &str) -> Result<Option<Totals>> {
@@ -65,9 +77,7 @@ impl Totals {
     }
 
     pub fn of_profile(machine: &Machine, profile: &Path) -> Result<Totals> {
-        let mut report = Command::new(&machine.options.warpath);
-        let report = output_of(report.arg("report").arg(profile).arg("--json"), machine.options.patience())?;
-        let report: Value = serde_json::from_str(&report)?;
+        let report = report(machine, profile, &[])?;
         for warning in report["warnings"].as_array().into_iter().flatten() {
             println!("  warpath warns: {warning}");
         }

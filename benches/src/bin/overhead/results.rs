@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Error, Result, ensure};
 
-use crate::contender::Contender::{self, Armed, Bare, Floor, OtherBuild, Rearmed, Shapes, Timeline, Warpath};
-use crate::contender::Peer;
+use crate::contender::Contender::{
+    self, Armed, Bare, Floor, Light, OtherBuild, Rearmed, Shapes, Timeline, Twin, Warpath,
+};
 use crate::figures::{Spread, judge};
+use crate::options::Peer;
 use crate::oracle::{Counts, Totals};
 
 /// One contender's measurements. `unit_ns` has one for each round, and the other lists one for each process.
@@ -23,6 +25,7 @@ pub struct Samples {
     /// From the end of the work until the command has ended, with its summary or file written.
     pub finish_s: Vec<f64>,
     pub totals: Vec<Totals>,
+    pub tracing_idle_ns: Option<u64>,
 }
 
 pub struct Results {
@@ -74,19 +77,20 @@ impl Results {
 
     /// Prints the table, with times in `unit`, which is `unit_ns` long.
     pub fn print(&self, unit: &str, unit_ns: f64) {
-        let row = |name: &str, time: &str, cells: [&str; 7]| {
+        let row = |name: &str, time: &str, cells: [&str; 8]| {
             println!("  {name:22} {time:28}{}", String::from_iter(cells.map(|cell| format!("{cell:>10}"))));
         };
         let cell = |value: Option<f64>, digits| value.map_or("-".into(), |value| format!("{value:.digits$}"));
         let median =
             |values: &[f64], scale: f64| Spread::of(values.to_vec()).map(|spread| spread.median / scale);
-        let heads = ["x bare", "x floor", "cpu", "p99.9 us", "peak MB", "output MB", "finish s"];
+        let heads = ["x bare", "in all", "x floor", "cpu", "p99.9 us", "peak MB", "output MB", "finish s"];
         row("", &format!("{unit} (quartiles)"), heads);
         for (&contender, samples) in &self.samples {
             let Some(time) = Spread::of(samples.unit_ns.iter().map(|ns| ns / unit_ns)) else { continue };
             let whole = !self.retired.contains(&contender);
             let cells = [
                 cell(self.ratio(contender, Bare).map(|ratio| ratio.median), 3),
+                cell(self.total_ratio(contender, Bare), 3),
                 cell(self.ratio(contender, Floor).map(|ratio| ratio.median), 3),
                 cell(whole.then(|| samples.cpu_ns / samples.units as f64 / unit_ns), 2),
                 cell(median(&samples.p999_ns, 1e3), 1),
@@ -104,14 +108,39 @@ impl Results {
         judge(&format!("warpath / {theirs}"), ratio, most);
     }
 
-    /// A median of rounds would hide the few steps in which warpath learns shapes, so this adds all the rounds up.
-    pub fn judge_total_time(&self, theirs: Contender, most: f64) {
+    /// A median of rounds would hide the few in which warpath learns shapes or takes a glimpse, so this adds them all up.
+    fn total_ratio(&self, ours: Contender, theirs: Contender) -> Option<f64> {
         let total = |contender| {
             let samples = self.samples.get(&contender).filter(|_| !self.retired.contains(&contender))?;
             Some(samples.unit_ns.iter().sum::<f64>())
         };
-        let ratio = total(Warpath).zip(total(theirs)).map(|(ours, theirs)| ours / theirs);
-        judge(&format!("warpath / {theirs}, all rounds together"), Spread::of(ratio), most);
+        // Both bare runs together are a steadier base than either.
+        let twin = total(Twin).filter(|_| theirs == Bare && !matches!(ours, Bare | Twin));
+        Some(total(ours)? / total(theirs).map(|theirs| twin.map_or(theirs, |twin| twin.midpoint(theirs)))?)
+    }
+
+    pub fn judge_total_time(&self, [ours, theirs]: [Contender; 2], most: f64) {
+        judge(&format!("{ours} / {theirs}, all rounds"), Spread::of(self.total_ratio(ours, theirs)), most);
+    }
+
+    pub fn judge_noise(&self) {
+        let ratios =
+            self.ratio(Twin, Bare).map(|ratio| ratio.median).into_iter().chain(self.total_ratio(Twin, Bare));
+        let off = ratios.map(|ratio| (ratio - 1.0).abs()).max_by(f64::total_cmp);
+        judge("bare again / bare, off 1 by", Spread::of(off), 0.02);
+    }
+
+    /// Holds the summary's estimate of the idle time that tracing caused, over `units`, against the time that it really added.
+    pub fn print_estimate_of_tracing(&self, units: u64) {
+        let added = self.paired([Warpath, Bare], |samples| &samples.unit_ns, |ours, bare| ours - bare);
+        let estimated = self.samples.get(&Warpath).and_then(|samples| samples.tracing_idle_ns);
+        if let Some((added, estimated)) = added.zip(estimated) {
+            let [estimated, added] = [estimated as f64 / units as f64, added.median].map(|ns| ns / 1e6);
+            println!(
+                "  {:42} {estimated:.2} ms estimated, {added:.2} ms measured",
+                "the cost of tracing in a step"
+            );
+        }
     }
 
     pub fn judge_shapes(&self) {
@@ -180,11 +209,18 @@ impl Results {
                 }
             }
         }
-        if floor.is_some() {
-            let pairs = totals(Warpath).iter().zip(totals(Floor));
+        for Totals { counts, .. } in totals(Light) {
+            // Each path's estimate is rounded by itself.
+            match counts.astray == 0 && counts.kernels.abs_diff(expected.kernels) <= expected.kernels / 100 {
+                true => println!("  {:42} {counts}", format!("counts of {Light}")),
+                false => self.faults.push(format!("{Light} estimated {counts}, not {expected}")),
+            }
+        }
+        for ours in [Warpath, Light].into_iter().filter(|&ours| floor.is_some() && !totals(ours).is_empty()) {
+            let pairs = totals(ours).iter().zip(totals(Floor));
             let gaps = pairs
                 .map(|(ours, floor)| 100.0 * (ours.kernel_ns as f64 / floor.kernel_ns as f64 - 1.0).abs());
-            judge("kernel time, % off the floor's", Spread::of(gaps), 5.0);
+            judge(&format!("{ours}: kernel time, % off"), Spread::of(gaps), 5.0);
         }
     }
 

@@ -1,6 +1,6 @@
 //! One process for each contender, started together, which then work in turn. See `workloads/turns.h`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -10,33 +10,21 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 
 use crate::child::Child;
-use crate::contender::{Contender, Peer, Workload};
+use crate::contender::{Contender, Workload};
 use crate::machine::{Machine, Missing};
-use crate::oracle::{Counts, Totals};
+use crate::numbers::Numbers;
+use crate::options::Peer;
+use crate::oracle::{self, Counts, Totals};
 use crate::results::{Results, Samples};
 
 /// The exit code of a workload that found no device.
 const NO_DEVICE: i32 = 77;
 /// A pause before each turn, so that the last contender's background work does not slow the next.
-const SETTLE: Duration = Duration::from_millis(30);
-
-/// The `NAME=NUMBER` pairs of a line.
-pub struct Numbers(BTreeMap<String, f64>);
-
-impl Numbers {
-    pub fn parse(line: &str) -> Numbers {
-        let pairs = line.split_whitespace().filter_map(|word| word.split_once('='));
-        Numbers(pairs.filter_map(|(name, number)| Some((name.to_owned(), number.parse().ok()?))).collect())
-    }
-
-    pub fn get(&self, name: &str) -> Result<f64> {
-        self.0.get(name).copied().with_context(|| format!("no {name} among {:?}", self.0))
-    }
-}
+pub const SETTLE: Duration = Duration::from_millis(30);
 
 /// A workload that is running.
 pub struct Player {
@@ -46,6 +34,7 @@ pub struct Player {
     replies: File,
     folder: TempDir,
     patience: Duration,
+    settle: Duration,
 }
 
 impl Player {
@@ -57,7 +46,15 @@ impl Player {
         let pipes = ["requests", "replies"].map(|name| folder.path().join(name));
         let (requests, replies) = (named_pipe(&pipes[0])?, named_pipe(&pipes[1])?);
         let child = Child::start(&mut contender.command(machine, workload, &pipes, &output))?;
-        Ok(Player { contender, child, requests, replies, folder, patience: machine.options.patience() })
+        Ok(Player {
+            contender,
+            child,
+            requests,
+            replies,
+            folder,
+            patience: machine.options.patience(),
+            settle: SETTLE,
+        })
     }
 
     pub fn reply(&mut self) -> Result<Numbers> {
@@ -80,7 +77,7 @@ impl Player {
     }
 
     pub fn ask(&mut self, verb: &str, units: u64) -> Result<Numbers> {
-        std::thread::sleep(SETTLE);
+        std::thread::sleep(self.settle);
         self.requests.write_all(format!("{verb} {units}\n").as_bytes())?;
         self.reply()
     }
@@ -115,9 +112,23 @@ impl Player {
     /// Ends the program, and waits until its profiler has ended too.
     pub fn finish(&mut self, machine: &Machine, samples: &mut Samples) -> Result<()> {
         let began = Instant::now();
-        self.requests.write_all(b"end\n")?;
-        let status = self.child.wait(self.patience)?;
+        self.end()?;
+        self.child.wait(self.patience)?;
         samples.finish_s.push(began.elapsed().as_secs_f64());
+        if self.contender == Contender::Warpath {
+            samples.tracing_idle_ns =
+                oracle::tracing_idle_ns(machine, &self.folder.path().join("output/profile"))?;
+        }
+        self.check(machine, samples)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        Ok(self.requests.write_all(b"end\n")?)
+    }
+
+    /// Waits for the end, and reads what the profiler left.
+    fn check(&mut self, machine: &Machine, samples: &mut Samples) -> Result<()> {
+        let status = self.child.wait(self.patience)?;
         let output = self.folder.path().join("output");
         let bytes = bytes_under(&output)?;
         samples.output_bytes.push(bytes as f64);
@@ -127,6 +138,7 @@ impl Player {
         samples.totals.extend(match self.contender {
             Contender::Floor => Totals::of_floor(&self.child.errors())?,
             Contender::Warpath
+            | Contender::Light
             | Contender::Timeline
             | Contender::Shapes
             | Contender::Counters
@@ -162,6 +174,10 @@ pub struct Plan {
     pub burst: u64,
     /// Launches in a last burst that times each by itself, or 0.
     pub delays: u64,
+    /// The pause before each turn.
+    pub settle: Duration,
+    /// The processes of each contender. Each takes a turn in every round.
+    pub copies: usize,
 }
 
 impl Plan {
@@ -172,9 +188,10 @@ impl Plan {
 
 /// Runs one set of processes and adds what they measured to `results`. A contender that fails drops out.
 pub fn play(machine: &Machine, workload: &Workload, plan: &Plan, results: &mut Results) -> Result<()> {
-    let players =
-        results.contenders().into_iter().map(|contender| Player::start(machine, workload, contender));
+    let contenders = results.contenders();
+    let players = contenders.repeat(plan.copies).into_iter().map(|it| Player::start(machine, workload, it));
     let mut players = players.collect::<Result<Vec<_>>>()?;
+    players.iter_mut().for_each(|player| player.settle = plan.settle);
     each(&mut players, results, |player, _| player.reply().map(drop))?;
     each(&mut players, results, |player, samples| {
         if player.contender == Contender::Rearmed {
@@ -204,7 +221,12 @@ pub fn play(machine: &Machine, workload: &Workload, plan: &Plan, results: &mut R
             Ok(())
         })?;
     }
-    each(&mut players, results, |player, samples| player.finish(machine, samples))
+    // One process of each contender is timed as it ends. The others end together before that.
+    let mut timed = BTreeSet::new();
+    let mut first: Vec<_> = players.extract_if(.., |player| timed.insert(player.contender)).collect();
+    each(&mut players, results, |player, _| player.end())?;
+    each(&mut players, results, |player, samples| player.check(machine, samples))?;
+    each(&mut first, results, |player, samples| player.finish(machine, samples))
 }
 
 fn each(
