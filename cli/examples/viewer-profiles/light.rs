@@ -8,14 +8,14 @@ use warpath_profile::Kind;
 use warpath_profile::testing::Recorder;
 
 const US: u64 = 1000;
-/// Each line's function and kernel, and the least and most microseconds of that kernel.
-const LOOP: [(&str, &str, u64, u64); 3] =
-    [("encode", "gemm", 90, 110), ("decode", "gemm", 1, 400), ("rank", "sort", 1, 900)];
+/// Each line's number, function and kernel, and the least and most microseconds of that kernel.
+const LOOP: [(u32, &str, &str, u64, u64); 3] =
+    [(2, "encode", "gemm", 90, 110), (4, "decode", "gemm", 1, 400), (6, "rank", "sort", 1, 900)];
 
 pub fn write(dir: &Path) -> io::Result<()> {
     let mut process = Recorder::new(7);
-    let cells = LOOP.map(|(function, kernel, ..)| {
-        let (line, layer) = (format!("app.py:5 {function}"), format!("layer=net.{function}"));
+    let cells = LOOP.map(|(number, function, kernel, ..)| {
+        let (line, layer) = (format!("app.py:{number} {function}"), format!("layer=net.{function}"));
         let path = ["app.py:9 main", &line, &format!("operator=aten::{function}"), "phase=forward", &layer];
         [
             process.light_cell(&path, Kind::Kernel, (kernel, true)),

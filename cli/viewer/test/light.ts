@@ -27,6 +27,20 @@ test("each table of a light run has the terminal's errors, for the whole run and
   });
 });
 
+test("a line of the source and a box of the flame graph have the error of their row", async () => {
+  await withPage(`${view("light")}#view=Source`, async (page) => {
+    const rows = printout("light", "--view", "top-down");
+    const estimateOf = (name: string) => estimatesIn(rows.find((row) => row.includes(name))!)[0];
+    assert.deepEqual(await shown(page), ["main", "encode", "decode", "rank"].map(estimateOf).sort());
+    await openTab(page, "Flame graph");
+    const details = page.getByRole("status", { name: "Details" });
+    await page.getByRole("treeitem", { name: "decode", exact: true }).hover();
+    assert.deepEqual(estimatesIn(await details.innerText()), [estimateOf("decode")]);
+    await choose(page, "Metric", "operations");
+    assert.doesNotMatch(await details.innerText(), /±/);
+  });
+});
+
 test("operators have errors too, but other metrics and a run that was recorded whole have none", async () => {
   await withPage(`${view("light")}#view=Operators`, async (page) => {
     assert.deepEqual(await shown(page), printed("--view", "operators"));

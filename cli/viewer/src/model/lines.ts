@@ -1,7 +1,7 @@
 // Totals by line of source code.
 
 import type { Doubt, Frame, SourceFile } from "./data";
-import { doubtOf } from "./doubt";
+import { doubtOf, together } from "./doubt";
 import { entry, greatest, groupBy, sum } from "./group";
 import type { Profile, Step } from "./profile";
 import type { Weighed } from "./selection";
@@ -41,6 +41,7 @@ export interface LineTotal {
   name: string;
   value: number;
   count: number;
+  doubt: Doubt | null;
 }
 
 export interface FileTotal {
@@ -57,9 +58,10 @@ export function files(profile: Profile, cells: Weighed[], keep: (frame: Frame) =
     const { file, line, name } = frame;
     if (file === undefined || line === undefined || !keep(frame)) return null;
     const total = entry(totals, file, () => ({ file: profile.data.files[file], value: 0, lines: new Map() }));
-    return [total, entry(total.lines, line, () => ({ name, value: 0, count: 0 }))];
+    return [total, entry(total.lines, line, () => ({ name, value: 0, count: 0, doubt: null }))];
   });
   for (const one of cells) {
+    const doubt = doubtOf([one]);
     for (let path = one.cell.path; path > 0; path = profile.parent[path]) {
       const target = targets[profile.frameAt[path]];
       if (!target) continue;
@@ -68,6 +70,7 @@ export function files(profile: Profile, cells: Weighed[], keep: (frame: Frame) =
       if (line.last !== one) {
         line.value += one.value;
         line.count += one.count;
+        line.doubt = together(line.doubt, doubt);
       }
       file.last = line.last = one;
     }

@@ -67,6 +67,30 @@ interface Doubted {
   doubt: Doubt | null;
 }
 
+/** The error that follows `gpu` nanoseconds, if they are an estimate. */
+function PlusOrMinus({ doubt, gpu }: Doubted & { gpu: number }) {
+  return doubt && <span class="note"> {plusOrMinus(errorOf(doubt, gpu))}</span>;
+}
+
+/** Only GPU time has a known error. */
+const hasErrors = (metric: Metric) => metric.name === "gpu-time";
+
+/** A figure outside a column. An estimate is followed by its error. */
+export function Figure({
+  metric,
+  of: { value, doubt },
+}: {
+  metric: Metric;
+  of: Doubted & { value: number };
+}) {
+  return (
+    <>
+      {quantity(value, metric.unit)}
+      {hasErrors(metric) && <PlusOrMinus doubt={doubt} gpu={value} />}
+    </>
+  );
+}
+
 /** A column of GPU time. An estimate is followed by its error. */
 export function gpuColumn<Row extends Doubted>(
   title: string,
@@ -78,7 +102,7 @@ export function gpuColumn<Row extends Doubted>(
     return (
       <>
         {column.show(row)}
-        {row.doubt && gpu !== null && <span class="note"> {plusOrMinus(errorOf(row.doubt, gpu))}</span>}
+        {gpu !== null && <PlusOrMinus doubt={row.doubt} gpu={gpu} />}
       </>
     );
   };
@@ -90,8 +114,7 @@ export function metricColumn<Row extends Doubted>(
   valueOf: (row: Row) => number,
 ): Column<Row> {
   const title = capitalised(metric.title);
-  const column =
-    metric.name === "gpu-time" ? gpuColumn(title, valueOf) : numberColumn(title, metric.unit, valueOf);
+  const column = hasErrors(metric) ? gpuColumn(title, valueOf) : numberColumn(title, metric.unit, valueOf);
   return { ...column, id: "metric" };
 }
 

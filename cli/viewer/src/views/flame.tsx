@@ -9,6 +9,7 @@ import { matcher, token } from "../model/profile";
 import { type Branch, inclusive, sourceOf } from "../model/tree";
 import * as state from "../state";
 import { Nothing, StepName } from "../ui/parts";
+import { Figure } from "../ui/table";
 import { useWidth } from "../ui/width";
 
 const ROW_HEIGHT = 20;
@@ -80,10 +81,12 @@ export function FlameGraph() {
 
 function Details() {
   const branch = pointed.value?.branch.route[0] === root.value ? pointed.value.branch : top.value;
-  const { unit } = state.metric.value;
+  const metric = state.metric.value;
   return (
     <div class="step details" role="status" aria-label="Details">
-      <b title={exact(branch.value, unit)}>{quantity(branch.value, unit)}</b>
+      <b title={exact(branch.value, metric.unit)}>
+        <Figure metric={metric} of={branch} />
+      </b>
       <span class="note">
         {percent(branch.value, root.value.value, 1)} · {counted(branch.count, "call")}
       </span>

@@ -3,12 +3,12 @@
 import { computed } from "@preact/signals";
 import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { capitalised, count, exact, fileName, percent, quantity } from "../model/format";
+import { capitalised, count, exact, fileName, percent } from "../model/format";
 import { distinct, greatest } from "../model/group";
 import { files, type FileTotal, leads } from "../model/lines";
 import * as state from "../state";
 import { Nothing } from "../ui/parts";
-import { Share } from "../ui/table";
+import { Figure, Share } from "../ui/table";
 
 /** As many lines round a cost as the page is given. */
 const CONTEXT_LINES = 4;
@@ -122,7 +122,7 @@ function Listing({ total: { file, lines }, wanted }: { total: FileTotal; wanted?
                     style={{ "--heat": String((line?.value ?? 0) / most) }}
                   >
                     <td class="number" title={line && exact(line.value, unit)}>
-                      {line && quantity(line.value, unit)}
+                      {line && <Figure metric={state.metric.value} of={line} />}
                     </td>
                     <td class="share">{line && <Share part={line.value} whole={state.total.value} />}</td>
                     <td class="number">{line && count(line.count)}</td>
