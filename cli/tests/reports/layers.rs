@@ -98,3 +98,16 @@ fn diff_names_the_layer_that_grew() {
         "{layer}"
     );
 }
+
+#[test]
+fn siblings_stay_folded_where_only_some_of_their_children_have_the_metric() {
+    let mut run = model(1, PRODUCT, 30);
+    for block in 0..4 {
+        let part = if block == 3 { "attention Attention" } else { "mlp Mlp" };
+        let layer = format!("layer=model.blocks.{block}.{part}");
+        let cell = run.cell(&["train.py:9 main", &layer], Kind::Wait, "cuStreamSynchronize");
+        run.run(cell, 0, 100 * US);
+    }
+    let text = Stored::of([run]).text("--view layers --metric wait");
+    assert!(text.contains("blocks.*  (4 × layer)"), "{text}");
+}

@@ -92,7 +92,11 @@ pub(crate) fn split(entries: &[Weighed], stage: Stage, catalog: &Catalog) -> Vec
 /// `group` is not empty, and its members share their frames down to `depth`.
 fn describe(group: &[&Member], depth: usize) -> Part {
     let first = group[0];
-    let name = |frame: &Frame| short_name(&frame.function).into_owned();
+    let name = |frame: &Frame| match &*frame.function {
+        // Below the user's own line, the top level of a Python file runs only as that file is imported.
+        "<module>" if frame.file.as_ref().is_some_and(|file| file.ends_with(".py")) => "imports".to_owned(),
+        function => short_name(function).into_owned(),
+    };
     let function = match &first.frames[..first.frames.len().min(depth + 1)] {
         [] => String::new(),
         // A name such as `memcpy` says little without its caller's.

@@ -111,6 +111,13 @@ fn a_callee_is_credited_with_its_own_time_only() {
 }
 
 #[test]
+fn the_top_level_of_a_librarys_file_is_called_an_import() {
+    let frames = ["train.py:6 main", "/env/site-packages/torch/onnx/__init__.py:3 <module>"];
+    let run = with(looping(Kind::Kernel, 51, 10 * MS, 2 * MS), &frames, Kind::HostSample, 8000 * US);
+    assert!(evidence(run)[0].ends_with("mostly in imports."));
+}
+
+#[test]
 fn the_only_share_in_a_finding_is_its_stake() {
     let mut run = looping(Kind::CopyToHost, 50, 10 * MS, 4 * MS);
     run.add(0, 0, Row { bytes: 50 << 20, wait_ns: 50 * MS, ..Row::default() });

@@ -1,10 +1,11 @@
 //! Merges the layers that repeat, and picks out those that are far dearer than their siblings.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::tree::{LayerSums, LayerTree};
+use super::tree::{LayerSums, LayerTree, Node};
 use crate::analysis::median::lower_median;
 use crate::analysis::{Analysis, Stage};
 use crate::model::{Metric, NumberedMap};
@@ -68,8 +69,17 @@ impl Analysis {
         let innermost = &tree.nodes[*wrappers.last()?];
         let prefix = if innermost.name.is_empty() { String::new() } else { format!("{}.", innermost.name) };
         let least_excess = self.total(metric, stage) / EXCESS_SHARE;
-        let mut folder =
-            Folder { tree: &tree, prefix_bytes: prefix.len(), least_excess, picked: FxHashMap::default() };
+        // Only some of a layer's children may hold memory or wait, so its looks are always those of its GPU time.
+        let timed = (metric != Metric::GpuTime).then(|| LayerTree::of(self, Metric::GpuTime, stage));
+        let looks =
+            timed.as_ref().unwrap_or(&tree).nodes.iter().map(|node| (node.name, looks(node))).collect();
+        let mut folder = Folder {
+            tree: &tree,
+            looks,
+            prefix_bytes: prefix.len(),
+            least_excess,
+            picked: FxHashMap::default(),
+        };
         let model = folder.fold(&wrappers[wrappers.len() - 1..]);
         let mut model = LayerGroup { total: tree.nodes[wrappers[0]].total, ..model };
         for node in wrappers[..wrappers.len() - 1].iter().map(|&at| &tree.nodes[at]) {
@@ -93,8 +103,18 @@ impl LayerGroup {
     }
 }
 
+/// What tells the members of a list apart: the class of one that has no children, or else its first child's name.
+type Looks<'a> = (Option<&'a Arc<str>>, Option<&'a str>);
+
+/// Which children launch work may differ a little, as in a first layer that needs no gradient. The first tells enough.
+fn looks<'a>(node: &Node<'a>) -> Looks<'a> {
+    (node.type_name.filter(|_| node.children.is_empty()), node.children.keys().map(|it| stem(it)).min())
+}
+
 struct Folder<'a> {
     tree: &'a LayerTree<'a>,
+    /// By the layers' whole names.
+    looks: FxHashMap<&'a str, Looks<'a>>,
     prefix_bytes: usize,
     least_excess: u64,
     picked: FxHashMap<usize, Excess>,
@@ -132,14 +152,7 @@ impl Folder<'_> {
     fn children_of(&self, members: &[usize]) -> Vec<Vec<usize>> {
         let mut sets = NumberedMap::<_, Vec<usize>>::default();
         for (part, &child) in members.iter().flat_map(|&at| &self.tree.nodes[at].children) {
-            let node = &self.tree.nodes[child];
-            // Which children launch work may differ a little, as in a first layer that needs no gradient. The first tells enough.
-            let looks = (stem(part) != *part).then(|| {
-                (
-                    node.type_name.filter(|_| node.children.is_empty()),
-                    node.children.keys().map(|it| stem(it)).min(),
-                )
-            });
+            let looks = self.looks.get(self.tree.nodes[child].name).filter(|_| stem(part) != *part);
             sets.entry((stem(part), looks)).or_default().push(child);
         }
         sets.into_values().collect()

@@ -76,14 +76,18 @@ impl Report {
             print_sums(out, &Vec::from_iter(rows), whole, ("used for", usize::MAX, "use"));
         }
         let layer = |held: &Holding| {
-            let name = &memory.attributes(held).layer.as_ref().filter(|layer| !layer.name.is_empty())?.name;
-            // Where all of a name is numbers, nothing would be left of it.
+            let layer = memory.attributes(held).layer.as_ref().filter(|layer| !layer.name.is_empty())?;
             let is_number = |part: &str| part.parse::<u32>().is_ok();
-            let has_words = !name.split('.').all(is_number);
-            let parts = name.split('.').map(|part| if has_words && is_number(part) { "*" } else { part });
-            Some(Vec::from_iter(parts).join("."))
+            let parts = layer.name.split('.').map(|part| if is_number(part) { "*" } else { part });
+            // Where all of a name is numbers, only the class tells layers apart.
+            let class = layer.type_name.as_ref().filter(|_| layer.name.split('.').all(is_number));
+            Some((
+                Vec::from_iter(parts).join("."),
+                class.map(|class| format!("  ({class})")).unwrap_or_default(),
+            ))
         };
-        let rows = sums_by(holdings, layer).into_iter().map(|(name, sum)| (Text::new(STRONG, name), sum));
+        let rows = sums_by(holdings, layer).into_iter();
+        let rows = rows.map(|((name, class), sum)| (Text::new(STRONG, name).and(FAINT, class), sum));
         print_sums(
             out,
             &Vec::from_iter(rows),

@@ -37,12 +37,15 @@ impl LayerGroup {
     }
 
     fn text(&self) -> Text {
-        let note = self.note().map(|note| format!("  ({note})")).unwrap_or_default();
-        Text::new(STRONG, self.label()).and(if self.excess.is_some() { ALERT } else { FAINT }, note)
+        Text::new(STRONG, self.label()).and(if self.excess.is_some() { ALERT } else { FAINT }, self.aside())
+    }
+
+    fn aside(&self) -> String {
+        self.note().map(|note| format!("  ({note})")).unwrap_or_default()
     }
 
     fn own_row(&self) -> Row {
-        (self.own, Text::new(FAINT, format!("{} itself", self.label())))
+        (self.own, Text::new(FAINT, format!("{} itself{}", self.label(), self.aside())))
     }
 
     /// Divides it into rows that each say something: a group is opened if it holds most of `whole`, or a layer that stands out.
