@@ -5,8 +5,12 @@
 use super::pages::Page;
 use crate::harness::{Run, Sandbox, workspace};
 
-const ARCHIVES: [&str; 3] =
-    ["e2e/manual/fine-tune.tar.xz", "scoring/profiles.tar.xz", "scoring/opencl.tar.xz"];
+const ARCHIVES: [&str; 4] = [
+    "e2e/manual/fine-tune.tar.xz",
+    "e2e/manual/long-texts.tar.xz",
+    "scoring/profiles.tar.xz",
+    "scoring/opencl.tar.xz",
+];
 
 /// Whether `shown` is `printed`, but for the lines that it marks as left out.
 fn is_excerpt(shown: &[&str], printed: &[&str]) -> bool {
