@@ -36,7 +36,12 @@ def native(t: Trial, when: str, *build: str, cupti: Path | None = None) -> Run:
     """The client is linked with `cupti`, or else with the copy that warpath is told to load."""
     ours = t.tools.library("libcupti.so.13")
     client = t.tools.client(t.folder.name, cupti or ours, *build)
-    run = beside_bare(t, [t.tools.cuda(HOST), client, when], "seen", "--cupti", str(ours))
+    command: Command = [t.tools.cuda(HOST), client, when]
+    # With no profiler, a client that starts beside a busy thread has been seen to crash, so that run is no measure.
+    if when == "busy":
+        run = t.profile(command, "--cupti", str(ours))
+    else:
+        run = beside_bare(t, command, "seen", "--cupti", str(ours))
     t.equal("what the client saw", run.facts("seen"), [[8, 8, str(cupti or ours)]] * 2)
     expected = {"before": 0 if when == "early" else 5, "during": 0, "after": 6, "replayed": 2}
     t.equal("kernels", kernels_at(run, HOST, *expected), expected, run.kernels)

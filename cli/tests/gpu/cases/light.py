@@ -13,6 +13,7 @@ from .frameworks import SETTINGS
 from .layers import total
 
 NATIVE, MODEL = PROGRAMS / "light.cu", PROGRAMS / "torch_light.py"
+CHANGING = PROGRAMS / "changing_graphs.cu"
 
 
 def recorded_in_part(t: Trial, run: Run) -> None:
@@ -37,6 +38,28 @@ def light_counts_every_call(t: Trial) -> None:
         found = run.operations.of(*WORK).under(marked(NATIVE, line))
         t.between(f"operations at {line}", found.count, count * (1 - off), count * (1 + off), found)
     t.between("the longest kernel", max(entry["max_ns"] for entry in run.kernels.entries), 1, 1e8)
+
+
+@case
+def light_beside_changing_graphs(t: Trial) -> None:
+    run = t.profile([t.tools.cuda(CHANGING), "steady"], "--light")
+    t.whole(run)
+    [graphs] = run.facts("graphs")
+    for line in "direct", "node":
+        found = run.kernels.under(marked(CHANGING, line))
+        t.between(f"kernels at {line}", found.count, graphs * 0.99, graphs * 1.01, found)
+
+
+@case
+def switches_beside_changing_graphs(t: Trial) -> None:
+    """A light run switches about once a second. This makes the same switch a thousand times as often."""
+    run = t.profile([t.tools.cuda(CHANGING), "switching"], "-ds")
+    [switches], calls = run.facts("switches"), run.report["accounting"]
+    t.that("recording was switched often", switches > 100, switches)
+    t.that("work was recorded", run.kernels.under(marked(CHANGING, "direct")).count)
+    # Only a call that is under way at a switch may lose its other half.
+    t.between("calls that straddled a switch", calls["unfinished"] + calls["unmatched"], 0, switches / 4)
+    t.equal("calls that were lost or failed", [calls["lost"], calls["failed"]], [0, 0])
 
 
 def part_of_model(entry: dict[str, Any]) -> tuple[bool, str, str]:

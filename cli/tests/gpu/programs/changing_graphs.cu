@@ -20,7 +20,7 @@ static void change_graphs() {
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
-    nothing<<<1, 1, 0, stream>>>();
+    nothing<<<1, 1, 0, stream>>>(); // @node
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&runnable, graph));
     CHECK(cudaGraphDestroy(graph));
