@@ -147,7 +147,9 @@ fn measure(
 
 fn storm(machine: &Machine, workload: &Workload, burst: u64, peers: &[Peer], most: f64) -> Result<Results> {
     let burst = machine.options.sized(burst);
-    let plan = Plan { warm_up: 4000, rounds: 2, burst, delays: burst.div_ceil(2), settle: SETTLE, copies: 1 };
+    // The warm-up outlasts a light run's first, whole recording.
+    let plan =
+        Plan { warm_up: 20_000, rounds: 2, burst, delays: burst.div_ceil(2), settle: SETTLE, copies: 1 };
     let contenders = (&[Bare, Floor, Warpath, Light, Timeline, Armed, Rearmed][..], peers);
     let mut results = measure(machine, workload, contenders, &plan, machine.options.repeats)?;
     results.print("us a launch", 1e3);
