@@ -75,9 +75,10 @@ impl Comparison {
             Comparison::OpenclGpu => storm(machine, &workload, 20_000, &[], 1.10)?,
             Comparison::Pocl | Comparison::Hip => storm(machine, &workload, 20_000, &[], 1.25)?,
             Comparison::Shapes => shapes(machine, &workload)?,
-            Comparison::Gpt | Comparison::Generate => torch(machine, &workload, 1.05)?,
-            Comparison::Graph => torch(machine, &workload, 1.03)?,
-            Comparison::Dense => torch(machine, &workload, 1.005)?,
+            Comparison::Gpt => torch(machine, &workload, 28, 1.05)?,
+            Comparison::Generate => torch(machine, &workload, 16, 1.05)?,
+            Comparison::Graph => torch(machine, &workload, 16, 1.03)?,
+            Comparison::Dense => torch(machine, &workload, 60, 1.005)?,
             Comparison::Counters => inside(machine, &workload, Counters, 1.05)?,
             Comparison::Instructions | Comparison::InstructionsGpt => {
                 inside(machine, &workload, Instructions, 2.0)?
@@ -163,8 +164,7 @@ fn storm(machine: &Machine, workload: &Workload, burst: u64, peers: &[Peer], mos
 }
 
 /// Importing PyTorch is slow and its steps are noisy, so one set of processes runs many short rounds. They follow each
-/// other closely, since the speed of a shared host drifts within a second. The warm-up outlasts a light run's first, whole
-/// recording.
+/// other closely, since the speed of a shared host drifts within a second.
 fn torch_plan(machine: &Machine) -> Plan {
     let (rounds, burst) = (24 * machine.options.repeats, machine.options.sized(1));
     Plan { warm_up: 16, rounds, burst, delays: 0, settle: Duration::from_millis(1), copies: 1 }
@@ -178,11 +178,12 @@ fn inside(machine: &Machine, workload: &Workload, ours: Contender, most: f64) ->
     Ok(results)
 }
 
-/// `light` is the most that a light run may take, against a bare one.
-fn torch(machine: &Machine, workload: &Workload, light: f64) -> Result<Results> {
+/// The `warm_up` steps must outlast a light run's first, whole recording. `light` is the most that such a run may then take,
+/// against a bare one.
+fn torch(machine: &Machine, workload: &Workload, warm_up: u64, light: f64) -> Result<Results> {
     // Two processes of one program differ in speed by a few percent for as long as they live, so each contender has several.
     let (plan, copies, _awake) = (torch_plan(machine), machine.options.copies, Awake::start());
-    let plan = Plan { rounds: plan.rounds.div_ceil(copies), copies: copies as usize, ..plan };
+    let plan = Plan { warm_up, rounds: plan.rounds.div_ceil(copies), copies: copies as usize, ..plan };
     let mut results =
         measure(machine, workload, (&[Bare, Twin, Floor, Warpath, Light, Timeline], &TORCH_PEERS), &plan, 1)?;
     results.print("ms a step", 1e6);
