@@ -339,8 +339,10 @@ fn thousands_of_periods_take_no_more_memory_descriptors_or_disk() {
     let rotations = heading.period.unwrap().number;
     println!("{rotations} rotations; kB and descriptors of the program and the launcher: {samples:?}");
     assert!(rotations > 2000);
-    for usage in &samples[2..] {
-        assert!(usage.iter().zip(samples[1]).all(|(now, early)| now.1 <= early.1 + 1));
+    // A sample may catch a process with a few files open for a moment. What it leaks shows in all later ones.
+    for process in 0..pids.len() {
+        let fewest = |samples: &[[(u64, usize); 2]]| samples.iter().map(|usage| usage[process].1).min();
+        assert!(fewest(&samples[samples.len() - 3..]) <= Some(samples[1][process].1 + 1));
     }
     sandbox.into_profile(running.finish()).run.assert_success();
 }
