@@ -4,7 +4,7 @@ use crate::attach::Attach;
 use crate::graphs::{PACKETS, replayed};
 use crate::harness::Run;
 use crate::planted::{assert_kernels, assert_planted, assert_whole};
-use crate::stage::{Compare, Source};
+use crate::stage::{Compare, PRELOAD, Source};
 
 const ON_DEMAND: Source = Source("on_demand.hip");
 
@@ -68,6 +68,22 @@ fn each_late_window_names_the_kernels_and_graphs_that_were_made_before_it() {
     let whole = sandbox.into_profile(running.finish());
     whole.run.assert_success();
     whole.assert_all_attributed(2 * 310);
+}
+
+/// Each of these replays ends in a host function. With the reads slowed, HIP 6.3 hangs in them under a tracer that does nothing.
+#[test]
+#[ignore = "second tier: needs HIP"]
+fn a_stream_goes_on_though_the_thread_that_finishes_its_commands_is_held_up() {
+    let slowed = format!("{} {}", *PRELOAD, Source("slow_reads.c").built(&[]));
+    let (sandbox, mut running) =
+        ON_DEMAND.scenario(&["server"]).env(PACKETS, "0").env("LD_PRELOAD", &slowed).start();
+    for (steps, total) in [(10, 10), (300, 310)] {
+        running.tell(&steps.to_string());
+        running.await_line(&format!("did {total}"));
+    }
+    let profile = sandbox.into_profile(running.finish());
+    assert_kernels(&profile.kernels().0, 3 * 310, 10 * 310);
+    profile.assert_all_attributed(2 * 310);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use std::{env, panic};
 use warpath_callpath::uncancellable;
 use warpath_gpu::Runtime;
 
+use super::completions;
 use super::hook::{self, HOOK, Hook};
 use super::tracer_slot::TracerSlot;
 use crate::loader::entry::{enter_for, wants};
@@ -73,6 +74,7 @@ fn attach(wanted: impl Fn(&Listed<'_>) -> bool) {
         });
         match slot {
             Some(slot) if slot.is_ours() => {
+                completions::wrap_handlers(&path);
                 HOOK.get_or_init(|| Hook::new(runtime, path, slot));
                 check_at_exit();
             }

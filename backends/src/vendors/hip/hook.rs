@@ -14,6 +14,7 @@ use warpath_gpu::{CallKind, OmissionKind, Passed, ProcessLocal, Runtime, Space, 
 
 use super::calls::{self, Action, MAX_ID, Role};
 use super::collector::{IS_COLLECTOR, Records};
+use super::completions;
 use super::record::{COPY, DISPATCH, Raw};
 use super::recorder::{Recorder, Underway};
 use super::runtime_api::Hip;
@@ -152,6 +153,7 @@ impl Hook {
     unsafe fn on_command(&self, operation: u32, data: *const Raw) -> Option<()> {
         let recorder = self.recorder.get()?.as_ref()?;
         match data as usize {
+            0 if completions::is_first_question() => None,
             0 => {
                 let asked = &thread().asked;
                 asked.set(asked.get() | 1 << operation.min(31));

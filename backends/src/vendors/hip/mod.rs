@@ -18,6 +18,7 @@
 //! | module | its job |
 //! |---|---|
 //! | `runtime_api`, `devices`, `tracer_slot`, `history` | ask HIP and ROCr, find the variable that holds the hook, and keep what a handle stood for at each call |
+//! | `completions` | keeps HIP's handler of finished commands out of a deadlock |
 //! | `work`, `record`, `replay`, `branches` | read what calls ask for and what records say, and match records to a graph's nodes |
 //! | `kernels`, `streams`, `session` | hold what the program's threads share with the collector |
 //! | `memory`, `graphs`, `calls` | follow what the program makes, and say which calls are recorded |
@@ -29,6 +30,7 @@ mod attach;
 mod branches;
 mod calls;
 mod collector;
+mod completions;
 mod devices;
 mod graphs;
 mod history;
