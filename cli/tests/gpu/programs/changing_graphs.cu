@@ -1,14 +1,10 @@
 // Several threads capture, replay and destroy graphs for ten seconds. With "switching", the main thread turns recording
-// on and off meanwhile, as fast as it can.
+// on and off meanwhile, about once a millisecond.
 #include <atomic>
 #include <chrono>
 #include <thread>
 
 #include "program.h"
-
-// Their header is a package of its own, which a toolkit may lack.
-extern "C" cudaError_t cudaProfilerStart();
-extern "C" cudaError_t cudaProfilerStop();
 
 static std::atomic<bool> is_over;
 static std::atomic<long> graphs;

@@ -1,8 +1,6 @@
 // Graphs with conditional nodes, launched from several lines. With an argument, recording starts after instantiation.
 #include "program.h"
 
-extern "C" cudaError_t cudaProfilerStart();
-
 static cudaStream_t stream;
 __device__ int turn;
 

@@ -5,10 +5,6 @@
 
 #include "program.h"
 
-// Their header is a package of its own, which a toolkit may lack.
-extern "C" cudaError_t cudaProfilerStart();
-extern "C" cudaError_t cudaProfilerStop();
-
 static void launch(int count) {
   while (count--) nothing<<<1, 1>>>();
 }

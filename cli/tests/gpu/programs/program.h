@@ -8,6 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+// Their header is a package of its own, which a toolkit may lack.
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
+
 static int failures;
 
 static void note(bool as_planned, int status, int line) {
