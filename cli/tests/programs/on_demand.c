@@ -278,3 +278,17 @@ SCENARIO(unmarked) {
   REPEAT(50) LAUNCH(queue, lengthy, 0, NULL, NULL);
   OK(clFinish(queue));  // @last_wait
 }
+
+// Between two busy times comes a phase of a few slow launches.
+SCENARIO(interlude) {
+  open_device();
+  cl_kernel brief = new_spin(1);
+  for (int half = 0; half < 2; half++) {
+    REPEAT(60000) LAUNCH(queue, brief, 0, NULL, NULL);  // @busy
+    OK(clFinish(queue));
+    REPEAT(half ? 0 : 6) {
+      LAUNCH(queue, brief, 0, NULL, NULL);  // @interlude
+      usleep(100000);
+    }
+  }
+}

@@ -250,7 +250,10 @@ impl Runtime {
         let has_path = !groups.go_by_name.load(Ordering::Relaxed);
         let path = has_path.then(|| self.lanes.with_lane(Lane::hash_here)?).flatten();
         self.lanes.switch.called(if call.kind == CallKind::Graph { GRAPH_CALLS } else { 1 });
-        groups.find(name, path, || self.name(name))
+        groups.find(name, path, || {
+            self.lanes.switch.met_new_group();
+            self.name(name)
+        })
     }
 }
 

@@ -6,6 +6,9 @@
 //! A *beat* is a moment at which the program begins anew, such as a frame mark or the end of a backward pass. Where there
 //! are beats, a glimpse runs from one to another of its kind. It then holds whole steps, and each backward pass in it has its
 //! forward pass.
+//!
+//! A *stranger* is the first call of its group, if it comes in a pause. It cuts the pause short, since it may begin a phase that
+//! would be over before the next glimpse.
 
 use std::ops::Range;
 use std::thread;
@@ -34,6 +37,9 @@ const LEAD_TICKS: u64 = 2;
 const LONGEST_BEAT: u64 = 32_768;
 /// A beat is no longer waited for once it is this many times as late as usual.
 const PATIENCE: u64 = 6;
+/// Strangers may cut this many pauses short in a row. Each pause that runs to its end allows one more. So in the long run they
+/// double the number of glimpses at most.
+const MOST_CUTS: u32 = 4;
 
 /// The time from one glimpse to the next, and what the program has done in it.
 struct Pause {
@@ -52,21 +58,58 @@ impl Pause {
         Pause { began: Instant::now(), before, ends_at, ticks: 0, peak: 0 }
     }
 
+    fn is_near_its_end(&self, calls: u64) -> bool {
+        calls + LEAD_TICKS * self.peak >= self.ends_at
+    }
+}
+
+/// What one glimpse's plan hands on to the next.
+struct Planner {
+    random: fastrand::Rng,
+    /// How many more pauses may be cut short.
+    cuts: u32,
+    /// The calls from one beat to the next, where there are beats.
+    beat: Option<u64>,
+}
+
+impl Planner {
+    fn new(seed: u64) -> Planner {
+        Planner { random: fastrand::Rng::with_seed(seed), cuts: MOST_CUTS, beat: None }
+    }
+
+    /// The pause that follows a glimpse of so many calls.
+    fn pause(&mut self, now: (u64, u64), recorded: u64) -> Pause {
+        Pause::new(now, now.0 + recorded * self.random.u64(PAUSE_TIMES))
+    }
+
     /// The plan for the next glimpse, if it is time to make it.
-    fn plan(&self, (calls, beats): (u64, u64), random: &mut fastrand::Rng) -> Option<Plan> {
-        let is_near = calls + LEAD_TICKS * self.peak >= self.ends_at;
-        (is_near || self.began.elapsed() >= LONGEST_PAUSE).then_some(())?;
-        let (passed, beats) = (calls - self.before.0, beats - self.before.1);
-        let length = random.u64(GLIMPSE_CALLS).max(passed / self.ticks.max(1) * random.u64(GLIMPSE_TICKS));
-        let is_in_time = is_near && self.ends_at > calls;
-        let opens_at = if is_in_time { self.ends_at } else { calls + random.u64(..length) };
-        let beat = passed.checked_div(beats).filter(|&beat| beats > 1 && beat <= LONGEST_BEAT);
-        Some(Plan::new(opens_at, length, beat.map_or(0, |beat| PATIENCE * beat.max(1))))
+    fn plan(&mut self, pause: &Pause, (calls, beats): (u64, u64), has_stranger: bool) -> Option<Plan> {
+        let is_near = pause.is_near_its_end(calls);
+        let is_cut = !is_near && pause.began.elapsed() < LONGEST_PAUSE;
+        self.cuts = match is_cut {
+            true => self.cuts.checked_sub(1).filter(|_| has_stranger)?,
+            false => MOST_CUTS.min(self.cuts + 1),
+        };
+        let (passed, beats) = (calls - pause.before.0, beats - pause.before.1);
+        let per_tick = passed / pause.ticks.max(1);
+        let length = self.random.u64(GLIMPSE_CALLS).max(per_tick * self.random.u64(GLIMPSE_TICKS));
+        let opens_at = if is_cut {
+            calls
+        } else if is_near && pause.ends_at > calls {
+            pause.ends_at
+        } else {
+            calls + self.random.u64(..length)
+        };
+        // A pause that is cut short may have had no time for two beats.
+        if beats > 1 || !is_cut {
+            self.beat = passed.checked_div(beats).filter(|&beat| beats > 1 && beat <= LONGEST_BEAT);
+        }
+        Some(Plan::new(opens_at, length, self.beat.map_or(0, |beat| PATIENCE * beat.max(1))))
     }
 }
 
 pub(crate) fn follow(switch: &Switch, seed: u64) -> ! {
-    let mut random = fastrand::Rng::with_seed(seed);
+    let mut planner = Planner::new(seed);
     // The first glimpse follows the start-up at once, so that even a short run has one.
     let mut pause = Some(Pause::new((0, 0), 0));
     let (mut last_calls, mut busy_calls, mut slow_ticks) = (0, 0, 0);
@@ -88,10 +131,10 @@ pub(crate) fn follow(switch: &Switch, seed: u64) -> ! {
         let mut plan = None;
         if let Some(current) = &mut pause {
             (current.ticks, current.peak) = (current.ticks + ticks.min(new), current.peak.max(new / ticks));
-            plan = (!is_whole).then(|| current.plan(now, &mut random)).flatten();
+            plan = (!is_whole).then(|| planner.plan(current, now, switch.has_passed_stranger())).flatten();
             pause.take_if(|_| plan.is_some());
         } else if let Some(recorded) = switch.glimpse_outcome() {
-            pause = Some(Pause::new(now, calls + recorded * random.u64(PAUSE_TIMES)));
+            pause = Some(planner.pause(now, recorded));
         }
         // Tracing stays on for one tick more, for a call that was recorded and has yet to reach the driver.
         let is_wanted = is_whole || pause.is_none();
@@ -101,4 +144,17 @@ pub(crate) fn follow(switch: &Switch, seed: u64) -> ! {
         }
         plan.into_iter().for_each(|plan| switch.begin(plan));
     }
+}
+
+#[test]
+fn endless_strangers_cut_every_second_pause_short() {
+    let mut planner = Planner::new(1);
+    let mut is_cut = |has_stranger| {
+        let pause = planner.pause((0, 0), 1000);
+        let is_cut = planner.plan(&pause, (1, 0), has_stranger).is_some();
+        assert!(is_cut || planner.plan(&pause, (pause.ends_at, 0), has_stranger).is_some());
+        if is_cut { 'x' } else { '-' }
+    };
+    assert_eq!(String::from_iter([false; 3].map(&mut is_cut)), "---");
+    assert_eq!(String::from_iter([true; 10].map(&mut is_cut)), "xxxx-x-x-x");
 }

@@ -56,6 +56,8 @@ pub(crate) struct Switch {
     beats: AtomicU64,
     /// A copy of [`Plan::due`], which needs no lock.
     due: AtomicU64,
+    /// The first call of some group has been passed on since recording was last on.
+    stranger: AtomicBool,
 }
 
 /// What decides whether recording is on.
@@ -77,7 +79,8 @@ impl Switch {
         collectors: &'static Collectors,
         monitor: Producer<Switched>,
     ) -> Self {
-        let (settings, (missed_mark, on_since, calls, beats)) = (&shared.settings, Default::default());
+        let (settings, (missed_mark, on_since, calls, beats, stranger)) =
+            (&shared.settings, Default::default());
         let has_come = |time: Option<HostTime>| time.is_some_and(|time| time <= shared.epoch);
         let chosen = (!settings.start_off || has_come(settings.start_at)) && !has_come(settings.stop_at);
         let (wanted, on, counts) = (chosen.into(), chosen.into(), (chosen && settings.light).into());
@@ -103,6 +106,7 @@ impl Switch {
             calls,
             beats,
             due,
+            stranger,
         }
     }
 
@@ -188,6 +192,15 @@ impl Switch {
         (self.calls.load(Ordering::Relaxed), self.beats.load(Ordering::Relaxed))
     }
 
+    /// Notes the first call of a group.
+    pub(crate) fn met_new_group(&self) {
+        self.stranger.fetch_or(!self.is_on(), Ordering::Relaxed);
+    }
+
+    pub(super) fn has_passed_stranger(&self) -> bool {
+        self.stranger.load(Ordering::Relaxed)
+    }
+
     /// Notes that the program begins anew here. Beats of one name are taken to be a whole step apart.
     pub(crate) fn beat(&self, name: Name) {
         self.beats.fetch_add(1, Ordering::Relaxed);
@@ -249,6 +262,7 @@ impl Switch {
             }
             self.on_since.store(HostTime::now().0, Ordering::Relaxed);
             self.on.store(true, Ordering::Relaxed);
+            self.stranger.store(false, Ordering::Relaxed);
         }
     }
 }

@@ -16,8 +16,6 @@ use crate::numbers::Numbers;
 pub struct Totals {
     pub counts: Counts,
     pub kernel_ns: u64,
-    /// The calls that a light run says it has left out, since no glimpse held one like them.
-    pub left_out: u64,
     pub host_allocations: u64,
     /// It holds counters or instruction samples.
     pub inside: bool,
@@ -107,11 +105,7 @@ impl Totals {
         }
         let host_allocations = report["memory"]["host"]["allocations"].as_u64().unwrap_or(0);
         let inside = ["counted_kernels", "instruction_samples"].iter().any(|part| report[part].is_array());
-        // A light run's first entry counts all the calls that were passed on.
-        let estimated =
-            report["missing"].as_array().into_iter().flatten().filter(|it| it["kind"] == "estimated");
-        let left_out = estimated.skip(1).filter_map(|it| it["count"].as_u64()).sum();
-        Ok(Totals { counts, kernel_ns, left_out, host_allocations, inside })
+        Ok(Totals { counts, kernel_ns, host_allocations, inside })
     }
 }
 

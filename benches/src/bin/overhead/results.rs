@@ -209,11 +209,10 @@ impl Results {
                 }
             }
         }
-        for Totals { counts, left_out, .. } in totals(Light) {
-            // Each path's estimate is rounded by itself, and the calls that are left out need not be kernels.
-            let nearest = expected.kernels.clamp(counts.kernels, counts.kernels + left_out);
-            match counts.astray == 0 && nearest.abs_diff(expected.kernels) <= expected.kernels / 100 {
-                true => println!("  {:42} {counts}, {left_out} left out", format!("counts of {Light}")),
+        for Totals { counts, .. } in totals(Light) {
+            // Each path's estimate is rounded by itself.
+            match counts.astray == 0 && counts.kernels.abs_diff(expected.kernels) <= expected.kernels / 100 {
+                true => println!("  {:42} {counts}", format!("counts of {Light}")),
                 false => self.faults.push(format!("{Light} estimated {counts}, not {expected}")),
             }
         }
@@ -267,22 +266,5 @@ mod tests {
         assert_eq!(conclusion(Some(5), [5, 5]), Ok(()));
         assert!(conclusion(Some(5), [5, 4]).unwrap_err().starts_with("warpath saw 4 kernels"));
         assert_eq!(conclusion(None, [5, 5]), Err("the floor gave no counts".into()));
-    }
-
-    #[test]
-    fn a_light_run_may_lack_only_the_kernels_that_it_says_it_left_out() {
-        let is_sound = |kernels, left_out| {
-            let mut results = Results::new([]);
-            let counts = |kernels| Counts { kernels, ..Counts::default() };
-            results.samples(Light).totals.push(Totals {
-                counts: counts(kernels),
-                left_out,
-                ..Totals::default()
-            });
-            results.check_totals(Some(counts(1000)));
-            results.conclude().is_ok()
-        };
-        assert!(is_sound(800, 200) && is_sound(1000, 50));
-        assert!(!is_sound(800, 100) && !is_sound(1100, 0));
     }
 }

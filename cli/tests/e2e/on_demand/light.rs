@@ -48,6 +48,14 @@ fn a_seldom_line_a_slow_phase_and_a_long_wait_are_not_missed() {
 }
 
 #[test]
+fn a_new_phase_that_would_fit_in_a_pause_is_not_left_out() {
+    let profile = PROGRAM.scenario(&["interlude"]).with(&["--light"]).profile();
+    for (line, count) in [("busy", 120_000), ("interlude", 6)] {
+        assert_near(profile.kernels_at(PROGRAM.line(line)), count, 1);
+    }
+}
+
+#[test]
 fn a_kill_in_a_pause_is_said_to_lose_calls() {
     let mut server = Server::start(&["--light", "--checkpoint", "1h"]);
     (0..30).for_each(|_| server.work(1000));

@@ -34,6 +34,7 @@ def light_counts_every_call(t: Trial) -> None:
         ("result", 2000, 0.01),
         ("early", 200_000, 0.001),
         ("late", 600_000, 0.001),
+        ("epilogue", 40_000, 0.001),
     ]:
         found = run.operations.of(*WORK).under(marked(NATIVE, line))
         t.between(f"operations at {line}", found.count, count * (1 - off), count * (1 + off), found)

@@ -55,5 +55,7 @@ int main() {
   }
   blocker.join();
   replayer.join();
+  // This phase is shorter than a pause.
+  for (int i = 0; i < 40000; i++) nothing<<<1, 1, 0, stream>>>(); // @epilogue
   return finish();
 }
