@@ -189,3 +189,9 @@ fn calls_that_only_happen_to_block_are_waits() {
         );
     }
 }
+
+#[test]
+#[ignore = "second tier: needs HIP"]
+fn a_host_function_that_launches_has_its_kernels() {
+    planted(WORK, "host_functions").assert_all_attributed(41);
+}

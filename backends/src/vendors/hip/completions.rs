@@ -8,6 +8,9 @@
 //! So the handler is wrapped, and its first question gets a no. It then goes on as it does with no tracer, and reads the signals
 //! under their locks. Its later questions decide whether commands are reported, and are answered as usual. This was read in
 //! `HsaAmdSignalHandler`, in CLR's `rocvirtual.cpp`.
+//!
+//! HIP 7.2's handler asks nothing itself. A first question then comes from a call that a host function makes, and the hook
+//! answers it as usual.
 
 use std::cell::Cell;
 use std::mem::transmute;

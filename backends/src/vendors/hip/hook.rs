@@ -153,7 +153,7 @@ impl Hook {
     unsafe fn on_command(&self, operation: u32, data: *const Raw) -> Option<()> {
         let recorder = self.recorder.get()?.as_ref()?;
         match data as usize {
-            0 if completions::is_first_question() => None,
+            0 if completions::is_first_question() && thread().call.get().is_none() => None,
             0 => {
                 let asked = &thread().asked;
                 asked.set(asked.get() | 1 << operation.min(31));

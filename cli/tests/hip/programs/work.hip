@@ -91,6 +91,23 @@ SCENARIO(no_work) {
   OK(hipDeviceSynchronize());
 }
 
+SCENARIO(host_functions) {
+  static int launched;
+  hipHostFn_t launch_into = [](void *stream) {
+    LAUNCH(tock, 100, (hipStream_t)stream);  // expect kernel 20 us=2000
+    __atomic_add_fetch(&launched, 1, __ATOMIC_RELEASE);
+  };
+  hipStream_t stream = new_stream(), other = new_stream();
+  LAUNCH(tock, 100, other);  // expect kernel 1 us=100
+  OK(hipDeviceSynchronize());
+  REPEAT(20) {
+    LAUNCH(tick, 200, stream);  // expect kernel 20 us=4000
+    OK(hipLaunchHostFunc(stream, launch_into, other));
+    while (__atomic_load_n(&launched, __ATOMIC_ACQUIRE) <= round) usleep(1000);
+  }
+  OK(hipDeviceSynchronize());
+}
+
 SCENARIO(copies) {
   char *pinned = pinned_block(4 * MIB), *device = device_block(4 * MIB), *other = device_block(4 * MIB);
   hipStream_t stream = new_stream();
