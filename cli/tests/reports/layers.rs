@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use warpath_profile::Kind;
+use warpath_profile::format::{Holder, Memory, Space};
 use warpath_profile::testing::Recorder;
 
 use crate::Stored;
@@ -110,4 +111,20 @@ fn siblings_stay_folded_where_only_some_of_their_children_have_the_metric() {
     }
     let text = Stored::of([run]).text("--view layers --metric wait");
     assert!(text.contains("blocks.*  (4 × layer)"), "{text}");
+}
+
+#[test]
+fn the_tensors_of_numbered_siblings_are_one_row() {
+    for (start, row) in [("blocks.", "blocks.*.mlp"), ("block_", "block_*.mlp"), ("fc", "fc3.mlp")] {
+        let mut run = model(1, PRODUCT, 30);
+        let held = Vec::from_iter((0..4).map(|block| {
+            let path = ["train.py:9 main", &format!("layer={start}{block}.mlp Mlp")];
+            Holder { cell: run.cell(&path, Kind::TensorAllocation, "tensor"), bytes: 1 << 20, count: 1 }
+        }));
+        let tensors = Memory { allocations: 4, peak_bytes: 4 << 20, at_peak: held, ..Memory::default() };
+        run.recording.memory.push(Memory { space: Space::Tensors.into(), ..tensors });
+        let text = Stored::of([run]).text("--view memory");
+        let share = if row.contains('*') { "100%" } else { "25%" };
+        assert!(text.lines().any(|line| line.contains(share) && line.ends_with(row)), "{text}");
+    }
 }

@@ -38,7 +38,7 @@ pub use self::finding::{Finding, FindingKind};
 pub use self::fold::Analyser;
 pub use self::kernels::KernelTotal;
 pub use self::layers::{Excess, LayerGroup, LayerSums, Layers};
-pub(crate) use self::layers::{LayerTree, ROOT};
+pub(crate) use self::layers::{LayerTree, ROOT, stem};
 pub use self::lines::Line;
 pub(crate) use self::lines::SampledFunction;
 pub use self::memory::{DeviceUse, FailedAllocation, Gain, Growth, Holding, MemoryUse};

@@ -69,10 +69,10 @@ impl Analysis {
         let innermost = &tree.nodes[*wrappers.last()?];
         let prefix = if innermost.name.is_empty() { String::new() } else { format!("{}.", innermost.name) };
         let least_excess = self.total(metric, stage) / EXCESS_SHARE;
-        // Only some of a layer's children may hold memory or wait, so its looks are always those of its GPU time.
+        // Only some of a layer's children may hold memory or wait, so its looks are those of its GPU time, if it has any.
         let timed = (metric != Metric::GpuTime).then(|| LayerTree::of(self, Metric::GpuTime, stage));
-        let looks =
-            timed.as_ref().unwrap_or(&tree).nodes.iter().map(|node| (node.name, looks(node))).collect();
+        let nodes = tree.nodes.iter().chain(timed.iter().flat_map(|timed| &timed.nodes));
+        let looks = nodes.map(|node| (node.name, looks(node))).collect();
         let mut folder = Folder {
             tree: &tree,
             looks,
@@ -187,7 +187,7 @@ impl Folder<'_> {
 }
 
 /// A part of a name without the number that places it in a list, as `3` and `Dense_3` have.
-fn stem(part: &str) -> &str {
+pub(crate) fn stem(part: &str) -> &str {
     let stem = part.trim_end_matches(|letter: char| letter.is_ascii_digit());
     if stem.is_empty() || stem.ends_with('_') { stem } else { part }
 }

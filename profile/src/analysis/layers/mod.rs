@@ -6,6 +6,7 @@
 mod folding;
 mod tree;
 
+pub(crate) use self::folding::stem;
 pub use self::folding::{Excess, LayerGroup, Layers};
 pub use self::tree::LayerSums;
 pub(crate) use self::tree::{LayerTree, ROOT};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::analysis::{FailedAllocation, Holding, MemoryUse};
+use crate::analysis::{FailedAllocation, Holding, MemoryUse, stem};
 use crate::known::{self, Category};
 use crate::model::total;
 use crate::report::Report;
@@ -77,14 +77,11 @@ impl Report {
         }
         let layer = |held: &Holding| {
             let layer = memory.attributes(held).layer.as_ref().filter(|layer| !layer.name.is_empty())?;
-            let is_number = |part: &str| part.parse::<u32>().is_ok();
-            let parts = layer.name.split('.').map(|part| if is_number(part) { "*" } else { part });
+            let fold = |part| if stem(part) == part { part.to_owned() } else { format!("{}*", stem(part)) };
+            let parts = Vec::from_iter(layer.name.split('.').map(fold));
             // Where all of a name is numbers, only the class tells layers apart.
-            let class = layer.type_name.as_ref().filter(|_| layer.name.split('.').all(is_number));
-            Some((
-                Vec::from_iter(parts).join("."),
-                class.map(|class| format!("  ({class})")).unwrap_or_default(),
-            ))
+            let class = layer.type_name.as_ref().filter(|_| parts.iter().all(|part| part == "*"));
+            Some((parts.join("."), class.map(|class| format!("  ({class})")).unwrap_or_default()))
         };
         let rows = sums_by(holdings, layer).into_iter();
         let rows = rows.map(|((name, class), sum)| (Text::new(STRONG, name).and(FAINT, class), sum));
