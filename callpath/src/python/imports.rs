@@ -1,4 +1,6 @@
 //! Redirects the interpreter's calls of a library function, through its global offset table.
+//!
+//! The preloaded library has a walk of its own in `elf.rs`, because it may link no other crate. This one reads through [`Memory`].
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;

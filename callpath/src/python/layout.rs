@@ -1,6 +1,8 @@
 //! Where each build of CPython keeps what a stack needs, as byte offsets on a 64-bit machine.
 //! The test in `headers.rs` compares them with each version's own headers.
 
+use crate::memory::Memory;
+
 /// `PyThreadState.next`.
 pub(super) const THREAD_NEXT: u64 = 8;
 
@@ -276,5 +278,16 @@ impl Layout {
     /// The address of a field that lies `offset` bytes past an object's header.
     pub(super) fn field(&self, object: u64, offset: u64) -> u64 {
         object.wrapping_add(self.object_header + offset)
+    }
+
+    /// The address of an object's type.
+    pub(super) fn type_of(&self, object: u64, memory: &mut impl Memory) -> Option<u64> {
+        memory.word(self.field(object, 0).wrapping_sub(OBJECT_TYPE_FROM_END))
+    }
+
+    /// Whether this is the type of code objects, by its name.
+    pub(super) fn is_code_type(&self, kind: u64, memory: &mut impl Memory) -> Option<bool> {
+        let name = memory.word(self.field(kind, TYPE_NAME))?;
+        Some(memory.array(name)? == *b"code\0")
     }
 }

@@ -12,7 +12,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::layout::{Layout, OBJECT_TYPE_FROM_END, TYPE_DEALLOC, TYPE_NAME};
+use super::layout::{Layout, TYPE_DEALLOC};
 use crate::memory::Memory;
 use crate::table::mix;
 
@@ -85,16 +85,13 @@ unsafe extern "C" fn destroy_code(code: u64) {
 /// The type is taken from an object, and not from its symbol, because a program that embeds Python
 /// may hold the live copy of it.
 pub(super) fn is_code(layout: &Layout, object: u64, memory: &mut impl Memory) -> Option<bool> {
-    let kind = memory.word(layout.field(object, 0).wrapping_sub(OBJECT_TYPE_FROM_END))?;
+    let kind = layout.type_of(object, memory)?;
     let known = CODE_TYPE.load(Acquire);
     if known != 0 && kind != known {
         return Some(false);
     }
-    if known == 0 {
-        let name = memory.word(layout.field(kind, TYPE_NAME))?;
-        if memory.array(name)? != *b"code\0" {
-            return Some(false);
-        }
+    if known == 0 && !layout.is_code_type(kind, memory)? {
+        return Some(false);
     }
     // SAFETY: type objects are writable and aligned, and the interpreter reads this slot whole.
     let slot = unsafe { AtomicU64::from_ptr(layout.field(kind, TYPE_DEALLOC) as *mut u64) };

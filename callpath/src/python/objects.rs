@@ -93,7 +93,7 @@ impl Objects {
     }
 
     pub(crate) fn class_address(&mut self, object: u64) -> Option<u64> {
-        self.memory.word(self.layout.field(object, 0).wrapping_sub(layout::OBJECT_TYPE_FROM_END))
+        self.layout.type_of(object, &mut self.memory)
     }
 
     pub(crate) fn class(&mut self, object: u64) -> Option<Rc<Class>> {

@@ -4,7 +4,6 @@
 
 use super::frames::{self, Head, RawStep};
 use super::interpreter::Interpreter;
-use super::layout::{Layout, OBJECT_TYPE_FROM_END, TYPE_NAME};
 use super::names::Names;
 use crate::frame::Frame;
 use crate::memory::Memory;
@@ -19,7 +18,8 @@ pub(crate) fn visit_frames(
     let mut steps: Vec<RawStep> = Vec::new();
     frames::walk(layout, Head::read(layout, state, memory)?, memory, |step, _| steps.push(step))?;
     for step in steps.into_iter().filter(|step| step.code != 0) {
-        if is_code(layout, step.code, memory)?
+        // The type may have another address than it has here.
+        if layout.is_code_type(layout.type_of(step.code, memory)?, memory)?
             && let Some(frame) = names.frame(layout, step, memory)?
             && !visit(frame)
         {
@@ -27,11 +27,4 @@ pub(crate) fn visit_frames(
         }
     }
     Some(())
-}
-
-/// Goes by the type's name, since the type may have another address than it has here.
-fn is_code(layout: &Layout, object: u64, memory: &mut impl Memory) -> Option<bool> {
-    let kind = memory.word(layout.field(object, 0).wrapping_sub(OBJECT_TYPE_FROM_END))?;
-    let name = memory.word(layout.field(kind, TYPE_NAME))?;
-    Some(memory.array(name)? == *b"code\0")
 }

@@ -1,9 +1,9 @@
 //! The rules about a model's own work: a layer that is far dearer than its siblings, casts, and slow float32 products.
 
 use super::scene::{Scene, Words};
-use crate::analysis::{Finding, FindingKind, Stage};
+use crate::analysis::{Entry, Finding, FindingKind, Stage};
 use crate::known::{Class, is_plain_float32};
-use crate::model::{Metric, total};
+use crate::model::{Metric, PathId, total};
 use crate::text::{count, counted, duration};
 
 /// The most layers that get a finding.
@@ -33,12 +33,17 @@ fn dear_layers(scene: &Scene) -> Vec<Finding> {
     findings.take(MAX_LAYERS).collect()
 }
 
+/// The GPU time, the number and the heaviest path of the chosen kernels, if they take this percentage of the time.
+fn dear_kernels(scene: &Scene, percent: u64, chosen: impl Fn(&Entry) -> bool) -> Option<(u64, u64, PathId)> {
+    let lines = scene.lines(|entry, metrics| chosen(entry).then_some(metrics.gpu_ns));
+    let gpu_ns = total(lines.iter().map(|line| line.value));
+    let heaviest = lines.first().filter(|_| scene.matters(gpu_ns, percent))?;
+    Some((gpu_ns, total(lines.iter().map(|line| line.metrics.count)), heaviest.top.path))
+}
+
 fn casts(scene: &Scene) -> Option<Finding> {
-    let lines =
-        scene.lines(|entry, metrics| (entry.attributes.class == Some(Class::Cast)).then_some(metrics.gpu_ns));
-    let (gpu_ns, kernels) =
-        (total(lines.iter().map(|line| line.value)), total(lines.iter().map(|line| line.metrics.count)));
-    let path = lines.first().filter(|_| scene.matters(gpu_ns, 15))?.top.path;
+    let (gpu_ns, kernels, path) =
+        dear_kernels(scene, 15, |entry| entry.attributes.class == Some(Class::Cast))?;
     let evidence =
         format!("{} kernels did nothing but change the type of a tensor's elements.", count(kernels));
     let advice = "Keep tensors in the type that they are used in. Store frozen weights in bfloat16, so that autocast need not convert them at each use.";
@@ -52,13 +57,9 @@ fn casts(scene: &Scene) -> Option<Finding> {
 
 /// Only a model's products count. Other programs mostly need every bit of their float32.
 fn plain_float32(scene: &Scene) -> Option<Finding> {
-    let lines = scene.lines(|entry, metrics| {
-        (entry.attributes.layer.is_some() && is_plain_float32(scene.catalog.name(entry.name)))
-            .then_some(metrics.gpu_ns)
-    });
-    let (gpu_ns, kernels) =
-        (total(lines.iter().map(|line| line.value)), total(lines.iter().map(|line| line.metrics.count)));
-    let path = lines.first().filter(|_| scene.matters(gpu_ns, 25))?.top.path;
+    let (gpu_ns, kernels, path) = dear_kernels(scene, 25, |entry| {
+        entry.attributes.layer.is_some() && is_plain_float32(scene.catalog.name(entry.name))
+    })?;
     let evidence = format!(
         "{} products and convolutions ran on the ordinary units, which are several times slower.",
         count(kernels)

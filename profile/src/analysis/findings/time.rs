@@ -5,7 +5,7 @@ use warpath_format::Kind;
 use super::scene::{CANDIDATES, LOOP_COUNT, Scene, Words};
 use super::{causes, waits};
 use crate::analysis::entry::{CALL_GAP_NS, MANY_COPIES, SMALL_COPY_BYTES};
-use crate::analysis::{Finding, FindingKind, Stage, parts};
+use crate::analysis::{Entry, Finding, FindingKind, Line, Stage, parts};
 use crate::known::Cause;
 use crate::model::{Metric, Metrics, total};
 use crate::text::{bandwidth, bytes, count, counted, duration};
@@ -170,11 +170,16 @@ fn small_copies(scene: &Scene) -> Option<(Finding, Kind)> {
     })
 }
 
-fn pageable_copies(scene: &Scene) -> Option<Finding> {
+/// The heaviest line that makes large copies of the chosen kind in a loop.
+fn large_copies<'a>(scene: &'a Scene, chosen: impl Fn(&Entry) -> bool) -> Option<Line<'a>> {
     let lines = scene.lines(|entry, metrics| {
-        (entry.pageable && mean(metrics.bytes, metrics) >= SMALL_COPY_BYTES).then_some(metrics.gpu_ns)
+        (chosen(entry) && mean(metrics.bytes, metrics) >= SMALL_COPY_BYTES).then_some(metrics.gpu_ns)
     });
-    let line = lines.iter().find(|line| line.metrics.count >= scene.times_processes(LOOP_COUNT))?;
+    lines.into_iter().find(|line| line.metrics.count >= scene.times_processes(LOOP_COUNT))
+}
+
+fn pageable_copies(scene: &Scene) -> Option<Finding> {
+    let line = large_copies(scene, |entry| entry.pageable)?;
     scene.matters(line.value, 10).then(|| {
         let evidence = format!(
             "{} copies moved {} at {}, and took {}.",
@@ -191,11 +196,7 @@ fn pageable_copies(scene: &Scene) -> Option<Finding> {
 
 /// Large copies between host and device that the kernels do not hide.
 fn heavy_copies(scene: &Scene) -> Option<Finding> {
-    let lines = scene.lines(|entry, metrics| {
-        let crosses = matches!(entry.kind, Kind::CopyToDevice | Kind::CopyToHost);
-        (crosses && mean(metrics.bytes, metrics) >= SMALL_COPY_BYTES).then_some(metrics.gpu_ns)
-    });
-    let line = lines.iter().find(|line| line.metrics.count >= scene.times_processes(LOOP_COUNT))?;
+    let line = large_copies(scene, |entry| matches!(entry.kind, Kind::CopyToDevice | Kind::CopyToHost))?;
     let others_ns = scene.analysis.total(Metric::GpuTime, Stage::Steady).saturating_sub(line.value);
     let exposed_ns = scene.usage.busy_ns.saturating_sub(others_ns);
     // A program that does nothing but copy has no other work to be kept from.
