@@ -1,7 +1,12 @@
 //! Each switch records exactly what was launched while it was on.
 
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
+use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
+
 use super::{PROGRAM, Server};
-use crate::harness::{Run, Sandbox};
+use crate::harness::{Run, Sandbox, Scenario};
 
 #[test]
 fn the_program_starts_and_stops_recording() {
@@ -81,4 +86,34 @@ fn switches_that_make_no_sense_are_refused() {
         assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(2), ""), "{options:?}");
     }
     assert_eq!(sandbox.list("."), [""; 0]);
+}
+
+#[expect(unsafe_code, reason = "it fills a buffer")]
+fn fill_around_the_switches() {
+    let context =
+        Context::from_device(&Device::new(get_all_devices(CL_DEVICE_TYPE_ALL).unwrap()[0])).unwrap();
+    let queue = CommandQueue::create_default(&context, 0).unwrap();
+    // SAFETY: the buffer has no memory of the host's.
+    let mut buffer =
+        unsafe { Buffer::<u8>::create(&context, CL_MEM_READ_WRITE, 64, std::ptr::null_mut()) }.unwrap();
+    // SAFETY: each fill lies within the buffer.
+    let mut fill = |bytes| {
+        unsafe { queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[]) }.unwrap().wait().unwrap()
+    };
+    fill(1);
+    warpath_ranges::start_recording();
+    fill(2);
+    warpath_ranges::stop_recording();
+    fill(4);
+}
+
+#[test]
+fn a_rust_program_starts_and_stops_recording() {
+    if std::env::var_os("BE_THE_PROGRAM").is_some() {
+        return fill_around_the_switches();
+    }
+    let tests = std::env::current_exe().unwrap();
+    let itself = Scenario::new(&[tests.to_str().unwrap(), "a_rust_program_starts_and_stops_recording"]);
+    let profile = itself.env("BE_THE_PROGRAM", "1").with(&["-ds"]).profile();
+    assert_eq!(profile.operations().having("kind", "fill").sum("bytes"), 2);
 }
