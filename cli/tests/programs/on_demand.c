@@ -289,6 +289,7 @@ SCENARIO(interlude) {
     REPEAT(half ? 0 : 6) {
       LAUNCH(queue, brief, 0, NULL, NULL);  // @interlude
       usleep(100000);
+      OK(clFinish(queue));  // @short_wait
     }
   }
 }

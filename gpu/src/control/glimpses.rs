@@ -7,8 +7,9 @@
 //! are beats, a glimpse runs from one to another of its kind. It then holds whole steps, and each backward pass in it has its
 //! forward pass.
 //!
-//! A *stranger* is the first call of its group, if it comes in a pause. It cuts the pause short, since it may begin a phase that
-//! would be over before the next glimpse.
+//! A *stranger* is the first call of its group, if it comes in a pause. It may begin a phase that would be over before the next
+//! glimpse, so an *extra* recording interrupts the pause. That is made because something unusual is going on. So it is no sample
+//! of the pause, and stands only for itself.
 
 use std::ops::Range;
 use std::thread;
@@ -37,9 +38,8 @@ const LEAD_TICKS: u64 = 2;
 const LONGEST_BEAT: u64 = 32_768;
 /// A beat is no longer waited for once it is this many times as late as usual.
 const PATIENCE: u64 = 6;
-/// Strangers may cut this many pauses short in a row. Each pause that runs to its end allows one more. So in the long run they
-/// double the number of glimpses at most.
-const MOST_CUTS: u32 = 4;
+/// A pause has at most this many extras. Each glimpse allows one more, so in the long run there are no more extras than glimpses.
+const MOST_EXTRAS: u32 = 4;
 
 /// The time from one glimpse to the next, and what the program has done in it.
 struct Pause {
@@ -57,54 +57,60 @@ impl Pause {
     fn new(before: (u64, u64), ends_at: u64) -> Pause {
         Pause { began: Instant::now(), before, ends_at, ticks: 0, peak: 0 }
     }
-
-    fn is_near_its_end(&self, calls: u64) -> bool {
-        calls + LEAD_TICKS * self.peak >= self.ends_at
-    }
 }
 
-/// What one glimpse's plan hands on to the next.
+/// What one plan hands on to the next.
 struct Planner {
     random: fastrand::Rng,
-    /// How many more pauses may be cut short.
-    cuts: u32,
-    /// The calls from one beat to the next, where there are beats.
-    beat: Option<u64>,
+    extras_left: u32,
+    /// When the pause that an extra has interrupted began, and the call that was to end it.
+    interrupted: Option<(Instant, u64)>,
+    /// The calls from one beat to the next, or 0 where there are no beats.
+    beat: u64,
 }
 
 impl Planner {
     fn new(seed: u64) -> Planner {
-        Planner { random: fastrand::Rng::with_seed(seed), cuts: MOST_CUTS, beat: None }
+        Planner {
+            random: fastrand::Rng::with_seed(seed),
+            extras_left: MOST_EXTRAS,
+            interrupted: None,
+            beat: 0,
+        }
     }
 
-    /// The pause that follows a glimpse of so many calls.
+    /// The pause that follows a plan which recorded so many calls.
     fn pause(&mut self, now: (u64, u64), recorded: u64) -> Pause {
-        Pause::new(now, now.0 + recorded * self.random.u64(PAUSE_TIMES))
+        match self.interrupted.take() {
+            Some((began, ends_at)) => Pause { began, ..Pause::new(now, ends_at + recorded) },
+            None => Pause::new(now, now.0 + recorded * self.random.u64(PAUSE_TIMES)),
+        }
     }
 
-    /// The plan for the next glimpse, if it is time to make it.
+    /// The plan for the next glimpse or extra, if it is time to make it.
     fn plan(&mut self, pause: &Pause, (calls, beats): (u64, u64), has_stranger: bool) -> Option<Plan> {
-        let is_near = pause.is_near_its_end(calls);
-        let is_cut = !is_near && pause.began.elapsed() < LONGEST_PAUSE;
-        self.cuts = match is_cut {
-            true => self.cuts.checked_sub(1).filter(|_| has_stranger)?,
-            false => MOST_CUTS.min(self.cuts + 1),
+        let is_near = calls + LEAD_TICKS * pause.peak >= pause.ends_at;
+        let is_due = is_near || pause.began.elapsed() >= LONGEST_PAUSE;
+        self.extras_left = match is_due {
+            true => MOST_EXTRAS.min(self.extras_left + 1),
+            false => self.extras_left.checked_sub(1).filter(|_| has_stranger)?,
         };
         let (passed, beats) = (calls - pause.before.0, beats - pause.before.1);
         let per_tick = passed / pause.ticks.max(1);
         let length = self.random.u64(GLIMPSE_CALLS).max(per_tick * self.random.u64(GLIMPSE_TICKS));
-        let opens_at = if is_cut {
-            calls
-        } else if is_near && pause.ends_at > calls {
-            pause.ends_at
-        } else {
-            calls + self.random.u64(..length)
-        };
-        // A pause that is cut short may have had no time for two beats.
-        if beats > 1 || !is_cut {
-            self.beat = passed.checked_div(beats).filter(|&beat| beats > 1 && beat <= LONGEST_BEAT);
+        // What is left of an interrupted pause may have no room for two beats.
+        if beats > 1 {
+            self.beat = Some((passed / beats).max(1)).filter(|&beat| beat <= LONGEST_BEAT).unwrap_or(0);
+        } else if passed >= PATIENCE * self.beat {
+            self.beat = 0;
         }
-        Some(Plan::new(opens_at, length, self.beat.map_or(0, |beat| PATIENCE * beat.max(1))))
+        if !is_due {
+            self.interrupted = Some((pause.began, pause.ends_at));
+            return Some(Plan::extra(calls, length));
+        }
+        let is_in_time = is_near && pause.ends_at > calls;
+        let opens_at = if is_in_time { pause.ends_at } else { calls + self.random.u64(..length) };
+        Some(Plan::new(opens_at, length, PATIENCE * self.beat))
     }
 }
 
@@ -147,14 +153,18 @@ pub(crate) fn follow(switch: &Switch, seed: u64) -> ! {
 }
 
 #[test]
-fn endless_strangers_cut_every_second_pause_short() {
+fn endless_strangers_make_one_extra_for_each_glimpse_and_shorten_no_pause() {
     let mut planner = Planner::new(1);
-    let mut is_cut = |has_stranger| {
-        let pause = planner.pause((0, 0), 1000);
-        let is_cut = planner.plan(&pause, (1, 0), has_stranger).is_some();
-        assert!(is_cut || planner.plan(&pause, (pause.ends_at, 0), has_stranger).is_some());
-        if is_cut { 'x' } else { '-' }
+    let mut extras_in_a_pause = |has_stranger| {
+        let (mut pause, mut extras) = (planner.pause((0, 0), 1000), 0);
+        let ends_at = pause.ends_at;
+        while let Some(plan) = planner.plan(&pause, (1, 0), has_stranger) {
+            assert!(!plan.is_sample);
+            (pause, extras) = (planner.pause((1, 0), 500), extras + 1);
+        }
+        assert_eq!(pause.ends_at, ends_at + 500 * extras);
+        assert!(planner.plan(&pause, (pause.ends_at, 0), has_stranger).unwrap().is_sample);
+        extras
     };
-    assert_eq!(String::from_iter([false; 3].map(&mut is_cut)), "---");
-    assert_eq!(String::from_iter([true; 10].map(&mut is_cut)), "xxxx-x-x-x");
+    assert_eq!([false, false, true, true, true].map(&mut extras_in_a_pause), [0, 0, 4, 1, 1]);
 }

@@ -17,6 +17,8 @@ enum Step {
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
     step: Step,
+    /// What it records stands for the calls that are passed on, too.
+    pub(super) is_sample: bool,
     /// The number of the call after which the step ends, unless a beat ends it sooner.
     pub(super) due: u64,
     /// The calls that the glimpse has at least.
@@ -30,7 +32,20 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(opens_at: u64, length: u64, patience: u64) -> Plan {
-        Plan { step: Step::Early, due: opens_at, length, patience, opened_by: None, calls: 0 }
+        Plan {
+            step: Step::Early,
+            is_sample: true,
+            due: opens_at,
+            length,
+            patience,
+            opened_by: None,
+            calls: 0,
+        }
+    }
+
+    /// An [extra](super::glimpses) waits for no beat, since its phase may have none.
+    pub(super) fn extra(opens_at: u64, length: u64) -> Plan {
+        Plan { is_sample: false, ..Plan::new(opens_at, length, 0) }
     }
 
     pub(super) fn is_open(&self) -> bool {

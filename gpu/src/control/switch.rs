@@ -249,7 +249,7 @@ impl Switch {
         let is_running = self.shared.has_started() && !self.shared.exit.has_begun();
         self.counts.store(chosen && self.shared.settings.light, Ordering::Relaxed);
         let was_on = self.on.fetch_and(on, Ordering::Relaxed);
-        let is_glimpse = on && !is_held && is_open;
+        let is_glimpse = on && !is_held && is_open && plan.is_some_and(|plan| plan.is_sample);
         if std::mem::replace(&mut reasons.is_glimpse, is_glimpse) != is_glimpse {
             self.tell(reasons, Switched::Glimpse { on: is_glimpse, time: HostTime::now() });
         }

@@ -48,8 +48,11 @@ fn a_seldom_line_a_slow_phase_and_a_long_wait_are_not_missed() {
 }
 
 #[test]
-fn a_new_phase_that_would_fit_in_a_pause_is_not_left_out() {
-    let profile = PROGRAM.scenario(&["interlude"]).with(&["--light"]).profile();
+fn a_new_phase_that_would_fit_in_a_pause_is_neither_left_out_nor_taken_for_the_whole_pause() {
+    let waits = |profile: &Profile| profile.operations().under(PROGRAM.line("short_wait")).sum("count");
+    // A glimpse falls on the phase by chance in about one run of twenty.
+    let profile = calm(|| PROGRAM.scenario(&["interlude"]).with(&["--light"]).profile(), |it| waits(it) <= 6);
+    assert!((1..=6).contains(&waits(&profile)), "{} waits", waits(&profile));
     for (line, count) in [("busy", 120_000), ("interlude", 6)] {
         assert_near(profile.kernels_at(PROGRAM.line(line)), count, 1);
     }
