@@ -164,3 +164,35 @@ fn the_next_command_takes_no_folder_for_an_option() {
         crate::stdout(report.current_dir(stored.0.path()).args(["report", "--", "-p"]).output().unwrap());
     assert!(text.ends_with("Next: warpath view ./-p\n"), "{text}");
 }
+
+#[test]
+fn kernels_that_have_one_short_name_are_told_apart() {
+    let kernels = [
+        (
+            "void each<MulFunctor<c10::BFloat16>, std::plus<float> >(int)",
+            "each<MulFunctor…> (BFloat16, plus)",
+        ),
+        (
+            "void each<MulFunctor<c10::BFloat16>, std::minus<float> >(int)",
+            "each<MulFunctor…> (BFloat16, minus)",
+        ),
+        ("void each<MulFunctor<float>, std::plus<float> >(int)", "each<MulFunctor…> (plus)"),
+        ("void each<AddFunctor<float>, std::plus<float> >(int)", "each<AddFunctor…>"),
+        ("void wide<64, SomeFunctor<float> >(int)", "wide<SomeFunctor…> (64)"),
+        ("void wide<32, SomeFunctor<float> >(int)", "wide<SomeFunctor…> (32)"),
+        ("scale(int, float)", "scale (#2)"),
+        ("scale(float, int)", "scale (#1)"),
+    ];
+    let mut run = Recorder::new(7);
+    for ((whole, _), place) in kernels.iter().zip(0..) {
+        let cell = run.cell(&["app.py:3 main"], Kind::Kernel, whole);
+        run.run(cell, place * 1000, 1000 - place);
+    }
+    let stored = Stored::of([run]);
+    for view in ["kernels", "bottom-up"] {
+        let text = stored.in_window(200, &format!("--view {view}"));
+        for (_, label) in kernels {
+            assert_eq!(text.lines().filter(|line| line.ends_with(label)).count(), 1, "{label} in {text}");
+        }
+    }
+}

@@ -79,20 +79,22 @@ const stepsTaken = () => Number(history.state) || 0;
 
 /** Takes the choices from the address, and from then on keeps the two in step. */
 export function followAddress(): void {
-  let place = "";
+  let [place, allFrames] = ["", false];
   const restore = () =>
     batch(() => {
       const given = new URLSearchParams(location.hash.slice(1));
       for (const [name, { write }] of Object.entries(FIELDS)) write(given.get(name) ?? "");
-      place = spell(PLACE);
+      [place, allFrames] = [spell(PLACE), state.allFrames.value];
     });
   restore();
   addEventListener("popstate", restore);
   effect(() => {
-    const [before, address] = [place, new URL(location.href)];
-    [place, address.hash] = [spell(PLACE), spell(FIELDS)];
+    // Showing other frames spells the zoom anew, though the place is the same.
+    const isStep = spell(PLACE) !== place && state.allFrames.value === allFrames;
+    const address = new URL(location.href);
+    [place, allFrames, address.hash] = [spell(PLACE), state.allFrames.value, spell(FIELDS)];
     try {
-      if (place !== before) history.pushState(stepsTaken() + 1, "", address);
+      if (isStep) history.pushState(stepsTaken() + 1, "", address);
       else if (address.href !== location.href) history.replaceState(stepsTaken(), "", address);
     } catch {
       // A browser refuses very many changes in a row, and any in a sandboxed frame. The page works without them.

@@ -82,7 +82,9 @@ export function App() {
 }
 
 function onKey(event: KeyboardEvent) {
-  const isTyping = event.target instanceof Element && event.target.matches("input[type=search], select");
+  // A menu takes typed letters and digits to choose by, but has no use for Esc once it is closed.
+  const takers = event.key === "Escape" ? "input[type=search]" : "input[type=search], select";
+  const isTyping = event.target instanceof Element && event.target.matches(takers);
   if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/") {
     event.preventDefault();

@@ -1,13 +1,14 @@
 // `warpath view --live`, on a program that is running.
 
 import assert from "node:assert/strict";
-import { spawn, spawnSync } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
+import type { Page } from "playwright-core";
 import { figure, openTab, region, withPage } from "./browser";
 import { environment, report, run, scratch, solver, WARPATH } from "./warpath";
 
@@ -43,6 +44,17 @@ async function watch(context: TestContext, target: string, temporary?: string) {
   return { viewer, url, ended, lines };
 }
 
+/** Stalls the solver until the page has shown 4 s more of idle time, which is stored only when work ends it. */
+async function stall(program: ChildProcessWithoutNullStreams, page: Page, url: string): Promise<number> {
+  const before = await figure(page, "GPU idle");
+  program.stdin.write(".");
+  for (let polls = 0; (await figure(page, "GPU idle")) < before + 4e9; polls++) {
+    assert.ok(polls < 30, "idle time does not grow");
+    await page.waitForResponse(`${url}update`);
+  }
+  return before + 4e9;
+}
+
 test("a live page shows ranges and frame marks as they happen, keeps its choices, and sees a stall and the end", async (context) => {
   const program = await running(context, "watched");
   const { url, ended } = await watch(context, String(program.pid));
@@ -62,13 +74,7 @@ test("a live page shows ranges and frame marks as they happen, keeps its choices
     assert.equal(await region(page, "Details").locator(".name").innerText(), "phase -");
 
     await openTab(page, "Overview");
-    // Idle time is stored only when work ends it, yet it must grow in a stall.
-    const before = await figure(page, "GPU idle");
-    program.stdin.write(".");
-    for (let polls = 0; (await figure(page, "GPU idle")) < before + 4e9; polls++) {
-      assert.ok(polls < 30, "idle time does not grow");
-      await page.waitForResponse(`${url}update`);
-    }
+    const idle = await stall(program, page, url);
     assert.match(run(WARPATH, "top", String(program.pid), "-n", "1"), /GPU busy 0%/);
 
     await openTab(page, "Memory");
@@ -78,15 +84,19 @@ test("a live page shows ranges and frame marks as they happen, keeps its choices
     assert.match(await region(page, "Leaked").innerText(), /not known before the program ends/);
     await page.getByRole("button", { name: "Resume" }).click();
     assert.match(await region(page, "Leaked").innerText(), /16.0 KiB/);
+    await openTab(page, "Overview");
+    assert.ok((await figure(page, "GPU idle")) >= idle, "the stall is still shown at the end");
+    assert.deepEqual(await page.locator(".warnings p").allTextContents(), []);
   });
   assert.deepEqual(await ended, [0, null]);
 });
 
-test("a live page can follow a run's folder, and gets the end even if it was offline then", async (context) => {
+test("a live page can follow a run's folder through a stall, and gets the end even if it was offline then", async (context) => {
   const program = await running(context, "followed");
   const { url, ended, lines } = await watch(context, "followed");
   await withPage(url, async (page) => {
     await page.getByText("live · last 30 s").waitFor();
+    await stall(program, page, url);
     // The page's requests are held back until the server has noticed that it is missing.
     const missed = new Promise((resolve) =>
       lines.on("line", (line) => line.includes("waiting") && resolve(line)),

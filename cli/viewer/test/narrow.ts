@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openTab, withPage } from "./browser";
-import { gpt, view } from "./warpath";
+import { fineTune, gpt, view } from "./warpath";
 
 test("at 390 pixels no table scrolls sideways, and the names in a deep tree can be read", async () => {
   for (const [profile, ...tabs] of [
@@ -26,4 +26,15 @@ test("at 390 pixels no table scrolls sideways, and the names in a deep tree can 
       assert.equal(cutShort, 0);
     });
   }
+});
+
+test("at 390 pixels the whole name of each layer is shown", async () => {
+  await withPage(`${view(fineTune())}#view=Layers`, async (page) => {
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.getByRole("treegrid").getByText("self_attn.q_proj").waitFor();
+    const cutShort = await page
+      .locator(".name.layer")
+      .evaluateAll((all) => all.filter((one) => one.clientWidth < one.scrollWidth).length);
+    assert.equal(cutShort, 0);
+  });
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { boxes, choose, drag, openTab, region, withPage } from "./browser";
-import { solved, view } from "./warpath";
+import { fineTune, solved, view } from "./warpath";
 
 const shownTab = (page: Page, name: string) => page.getByRole("tab", { name, selected: true }).waitFor();
 
@@ -79,6 +79,27 @@ test("all frames keeps the zoom, both ways", async () => {
     assert.deepEqual(await boxes(page, ".above"), [...above, "inner"]);
     await page.getByLabel("All frames").uncheck();
     assert.deepEqual(await boxes(page, ".above"), above);
+
+    // One Esc undoes the zoom, also from a menu.
+    await page.getByRole("combobox", { name: "Metric" }).press("Escape");
+    await page.waitForFunction(() => !location.hash.includes("zoom"));
+  });
+});
+
+test("a finding names its line's caller, and leads to all that the line did", async () => {
+  await withPage(view(fineTune()), async (page) => {
+    const links = page.locator(".finding .link");
+    assert.equal(await links.first().innerText(), "ft.py:11 collate > common.py:15 burn");
+    await links.getByText("ft.py:38 main [backward]").click();
+    assert.match(await region(page, "Details").innerText(), /^2\.4\d s[^]*ft\.py:38/);
+  });
+});
+
+test("no two kernels of a PyTorch program have one name", async () => {
+  await withPage(`${view(fineTune())}#view=Kernels`, async (page) => {
+    const names = await page.locator("tbody .name").allTextContents();
+    assert.ok(names.length > 80);
+    assert.equal(new Set(names).size, names.length);
   });
 });
 

@@ -25,7 +25,7 @@ test("PyTorch's kernels have the terminal's names", async () => {
   const printed = printout(gpt(), "--view", "kernels", "--top", "100");
   await withPage(`${view(gpt())}#view=Kernels`, async (page) => {
     const names = await page.locator(".name.kernel").allTextContents();
-    assert.ok(names.includes("vectorized_elementwise_kernel<MulFunctor…>"));
+    assert.ok(names.includes("vectorized_elementwise_kernel<MulFunctor…> (BinaryFunctor)"));
     assert.deepEqual(
       names.filter((name) => !printed.some((line) => line.endsWith(` ${name}`))),
       [],

@@ -48,6 +48,12 @@ export const gpt = once(() => {
   return "gpt";
 });
 
+/** The README's fine-tune. */
+export const fineTune = once(() => {
+  run("tar", "-xf", resolve("../tests/e2e/manual/fine-tune.tar.xz"));
+  return "fine-tune";
+});
+
 let pages = 0;
 
 /** Writes a profile's page, and returns its path. */

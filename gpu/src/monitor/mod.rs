@@ -38,6 +38,8 @@ const QUIET_SLEEP: Duration = Duration::from_millis(50);
 const CHECKPOINTS_PER_RUN: u64 = 3600;
 const CHECKPOINT_NS: std::ops::RangeInclusive<u64> = 1_000_000_000..=30_000_000_000;
 const FIRST_CHECKPOINT_NS: u64 = 50_000_000;
+/// A process with nothing new to say still writes this often, or each interval, so that whoever follows its folder sees a stall.
+const QUIET_CHECKPOINT_NS: u64 = 3_000_000_000;
 /// The timeline goes to the writer in chunks of about this many entries.
 const TIMELINE_CHUNK: usize = 1 << 15;
 
@@ -99,7 +101,9 @@ impl Monitor {
             // Each period of a history ends with a checkpoint, after which the writer goes on to the next.
             let earlier = std::mem::replace(&mut period, rotation.map(Rotation::present));
             let due = due || period != earlier;
-            if asked || due || waited >= interval && (!self.state.is_settled() || self.openings.any()) {
+            let is_awaited =
+                || !self.state.is_settled() || self.openings.any() || waited >= QUIET_CHECKPOINT_NS;
+            if asked || due || waited >= interval && is_awaited() {
                 if asked {
                     // A second round deals with what the first left waiting for another lane's records.
                     self.round();

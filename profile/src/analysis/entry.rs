@@ -170,8 +170,14 @@ impl Entry {
     }
 }
 
-/// An operation in a few words: a kernel's short name, or else its kind. The terminal and the page both show this.
-pub(crate) fn action(kind: Kind, name: &str) -> String {
+/// An operation that has a row of its own, which no other kernel's row may look like. The terminal and the page both show this.
+pub(crate) fn operation_label(kind: Kind, name: NameId, catalog: &Catalog) -> String {
+    let kernel = catalog.kernel_label(name).filter(|label| kind == Kind::Kernel && !label.is_empty());
+    kernel.map_or_else(|| action(kind, catalog.name(name)), str::to_owned)
+}
+
+/// An operation in a few words: a kernel's short name, or else its kind.
+fn action(kind: Kind, name: &str) -> String {
     if name.is_empty() || kind.is_copy() || kind == Kind::Fill {
         kind.label()
     } else {

@@ -31,7 +31,7 @@ mod tracing;
 mod tree;
 
 pub use self::compilations::Compilation;
-pub(crate) use self::entry::action;
+pub(crate) use self::entry::operation_label;
 pub use self::entry::{Entry, Stage, Usage};
 pub(crate) use self::errors::Doubt;
 pub use self::finding::{Finding, FindingKind};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use warpath_format::Kind;
 
-use super::{Analysis, Doubt, Group, Stage, action};
+use super::{Analysis, Doubt, Group, Stage, operation_label};
 use crate::model::{Catalog, FrameId, Grow, NameId, PathId};
 
 /// What a row of a tree stands for.
@@ -24,7 +24,7 @@ impl Subject {
     pub fn label(self, catalog: &Catalog) -> String {
         match self {
             Subject::Frame(frame) => catalog.frame(frame).label(),
-            Subject::Operation(kind, name) => action(kind, catalog.name(name)),
+            Subject::Operation(kind, name) => operation_label(kind, name, catalog),
             Subject::Rest => "… other paths".to_owned(),
         }
     }

@@ -104,7 +104,11 @@ impl Linker {
         let mut is_counted = vec![false; names.len()];
         let cells = recording.cells.iter().map(|cell| {
             let name = names[cell.name as usize];
-            let name = if cell.kind() == Kind::Kernel { self.kernel_name(name) } else { name };
+            let is_kernel = cell.kind() == Kind::Kernel;
+            let name = if is_kernel { self.kernel_name(name) } else { name };
+            if is_kernel {
+                self.catalog.add_kernel(name);
+            }
             // The viewer keeps a copy of an operation's name for each process.
             if !std::mem::replace(&mut is_counted[cell.name as usize], true) {
                 self.catalog.size.count_copy(name);

@@ -13,6 +13,9 @@ use crate::text::{bytes, count, counted, duration, percent, shown};
 const SHORTEST_NS: u64 = 500_000_000;
 /// A driver reports short work within this time.
 const USUAL_DELAY_NS: u64 = 750_000_000;
+/// A live view is of a program that goes on, and that may have been quiet for the last seconds.
+pub(super) const EVIDENT_WHILE_LIVE: [MissingKind; 4] =
+    [MissingKind::Running, MissingKind::Nothing, MissingKind::NoWork, MissingKind::NoMatch];
 
 /// The headings of [`Row::figures`], and of the rest of a row.
 pub const HEADINGS: [&str; 3] = ["GPU time", "share", "count"];
@@ -88,10 +91,8 @@ impl Snapshot {
         let whole = analysis.total(Metric::GpuTime, Stage::Whole);
         let lines = analysis.lines(Metric::GpuTime, Stage::Whole);
         snapshot.rows = lines.iter().map(|line| Row::of(line, whole, &profile.catalog)).collect();
-        // A live view is of a program that goes on, and that may have been quiet for the last seconds.
-        let evident = [MissingKind::Running, MissingKind::Nothing, MissingKind::NoWork, MissingKind::NoMatch];
         snapshot.warnings =
-            analysis.missing.warnings_but(&evident).iter().map(|warning| shown(warning)).collect();
+            analysis.missing.warnings_but(&EVIDENT_WHILE_LIVE).iter().map(|warning| shown(warning)).collect();
         Some(snapshot)
     }
 

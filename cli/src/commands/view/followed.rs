@@ -63,6 +63,7 @@ impl Followed {
     pub fn snapshot(&mut self) -> anyhow::Result<Snapshot> {
         let is_open = self.window.as_mut().map(Window::refresh);
         let mut profile = Profile::open_with(&self.dir, &self.options)?;
+        count_open_gaps(&mut profile);
         if self.window.is_some() {
             // The window has not been closed from here, so a process that completed it has exited. What it still held has leaked.
             let exited = profile.processes.iter_mut().filter(|process| process.complete);
@@ -75,9 +76,6 @@ impl Followed {
             Some(is_open) => !is_open,
             None => !profile.processes.is_empty() && profile.processes.iter().all(has_ended),
         };
-        if !ended {
-            count_open_gaps(&mut profile);
-        }
         Ok(Snapshot { profile, ended })
     }
 }

@@ -86,7 +86,7 @@ fn update(Snapshot { profile, ended }: &Snapshot, filter: &Filter, sources: &Sou
     let seconds = LIVE_SECONDS.max(least_ns.div_ceil(SECOND_NS));
     let from_ns = now_ns.saturating_sub(seconds.saturating_mul(SECOND_NS));
 
-    let data = Data::of(profile, &filter.since(from_ns), sources);
+    let data = Data::live(profile, filter, from_ns, sources);
     Update { data, seconds, ended: *ended }
 }
 
@@ -113,6 +113,22 @@ mod tests {
         // The gap after the early kernel reaches into those seconds.
         assert_eq!(names, ["early", "late", "last"]);
         assert_eq!([&data["start"], &data["end"]], [11 * SECOND_NS, 41 * SECOND_NS]);
+    }
+
+    #[test]
+    fn quiet_seconds_are_no_cause_for_a_warning_but_a_filter_that_matches_nothing_is() {
+        let (dir, mut process) = (tempfile::tempdir().unwrap(), Recorder::new(1));
+        let cell = process.cell(&["a.py:1 f"], Kind::Kernel, "early");
+        process.run(cell, 0, SECOND_NS);
+        process.status().elapsed_ns = 100 * SECOND_NS;
+        process.write(dir.path()).unwrap();
+        let snapshot = Snapshot { profile: Profile::open(dir.path()).unwrap(), ended: true };
+        let warnings =
+            |filter| json!(update(&snapshot, filter, &Sources::none()).data)["verdict"]["warnings"].take();
+        let (everything, mut mistyped) = (Filter::default(), Filter::default());
+        mistyped.range = Some("stpe".into());
+        assert_eq!(warnings(&everything), json!([]));
+        assert!(warnings(&mistyped).to_string().contains("--range stpe matches nothing"));
     }
 
     #[test]

@@ -75,6 +75,8 @@ export interface Finding {
   evidence: string;
   advice: string;
   line: string;
+  /** That line's place in `Data.frames`. */
+  frame: number | null;
   path: number;
   stake: number;
   /** The process that it is about, if it is about one. */

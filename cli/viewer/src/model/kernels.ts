@@ -6,7 +6,7 @@ import { groupBy, sum } from "./group";
 import type { Profile, Step } from "./profile";
 import { deviceWork, type Total } from "./selection";
 
-export const PERCENTILES = [50, 95, 99];
+export const PERCENTILES = [50, 90, 99];
 
 export interface Kernel {
   step: Step;

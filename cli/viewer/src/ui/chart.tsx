@@ -51,7 +51,8 @@ const tracks = computed((): Track[] => {
     ["hostMemory", "Host memory"],
   ] as const) {
     const series = memoryLevel(scope.value, grid.value, space);
-    if (series) all.push({ name, look: "memory", series, top: Math.max(1, ...series), describe: bytes });
+    if (series?.some(Boolean))
+      all.push({ name, look: "memory", series, top: Math.max(...series), describe: bytes });
   }
   for (const { name, isMark, series, work } of chief(allLanes.value)) {
     const top = isMark ? Math.max(...series) : 1;

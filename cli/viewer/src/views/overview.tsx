@@ -195,7 +195,10 @@ function Findings() {
       const cells = state.totals.value.filter(({ cell }) => cell.path === path);
       const counts = (metric: Metric) => weigh(profile, cells, metric).length > 0;
       state.metricName.value = [state.metric.value, ...state.metrics.value].find(counts)?.name ?? "";
-      state.zoom.value = profile.stepsTo(state.placing.value(path)).map(token);
+      // The path is only the heaviest of those through the finding's line.
+      const steps = profile.stepsTo(state.placing.value(path));
+      const line = steps.map(({ frame }) => frame).lastIndexOf(profile.data.frames[finding.frame ?? -1]);
+      state.zoom.value = steps.slice(0, line + 1 || undefined).map(token);
       state.byLayer.value = false;
       state.chosenTab.value = "Flame graph";
     });

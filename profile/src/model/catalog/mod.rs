@@ -4,6 +4,7 @@ mod descent;
 mod doing;
 mod frame;
 mod ids;
+mod kernel_labels;
 mod lead;
 mod named;
 mod namesakes;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpath_format::{FrameKind, Kind, marker};
 
+use super::kernel_labels::KernelLabels;
 use super::lead::Trail;
 use super::named::Named;
 use super::namesakes::Namesakes;
@@ -40,6 +41,7 @@ pub struct Catalog {
     frame_flags: Vec<PathFlags>,
     frame_ids: FxHashMap<FrameKey, FrameId>,
     namesakes: Namesakes,
+    kernel_labels: KernelLabels,
     nodes: Vec<PathNode>,
     children: FxHashMap<(PathId, FrameId), PathId>,
     pub(crate) size: Size,
@@ -48,11 +50,22 @@ pub struct Catalog {
 
 impl Catalog {
     pub(crate) fn new(named: Named) -> Catalog {
-        let (names, frames, frame_flags, frame_ids, namesakes, children, size) = Default::default();
+        let (names, frames, frame_flags, frame_ids, namesakes, kernel_labels, children, size) =
+            Default::default();
         let (nodes, ownership) =
             (vec![PathNode::default()], Ownership { named, entry_package: None, has_script: false });
-        let mut catalog =
-            Catalog { names, frames, frame_flags, frame_ids, namesakes, nodes, children, size, ownership };
+        let mut catalog = Catalog {
+            names,
+            frames,
+            frame_flags,
+            frame_ids,
+            namesakes,
+            kernel_labels,
+            nodes,
+            children,
+            size,
+            ownership,
+        };
         catalog.intern_name("");
         catalog
     }
@@ -60,6 +73,15 @@ impl Catalog {
     /// The text of a name, demangled if it is a kernel's.
     pub fn name(&self, id: NameId) -> &str {
         &self.names[id.index()]
+    }
+
+    /// A kernel's short name, and where other kernels have that too, the words that tell it from them.
+    pub(crate) fn kernel_label(&self, id: NameId) -> Option<&str> {
+        self.kernel_labels.of(id, |id| self.name(id))
+    }
+
+    pub(crate) fn add_kernel(&mut self, id: NameId) {
+        self.kernel_labels.add(id);
     }
 
     /// A frame.

@@ -10,8 +10,9 @@ use super::process::{self, ProcessData};
 use super::tables::{Interner, Tables};
 use super::verdict::Verdict;
 use crate::analysis::{Analyser, Query};
-use crate::model::{Catalog, Filter, Missing, Process, Selector};
+use crate::model::{Catalog, Filter, Missing, MissingKind, Process, Selector};
 use crate::read::{Error, Options, Profile, Reader, Stretch};
+use crate::report::snapshot::EVIDENT_WHILE_LIVE;
 use crate::text::{shell_word, shown, zone_offset_seconds};
 
 /// Processes after this many are merged into one.
@@ -88,10 +89,15 @@ impl Data {
         Ok(Data { clock, ..gatherer.finish(dir, &catalog, missing, sources) })
     }
 
-    /// The chosen part of a profile that is in memory.
-    pub fn of(profile: &Profile, filter: &Filter, sources: &Sources) -> Data {
+    /// The chosen part of a running program's profile, from a time on.
+    pub fn live(profile: &Profile, filter: &Filter, from_ns: u64, sources: &Sources) -> Data {
+        // The user's own filter may have a typo, which only a warning shows.
+        let may_be_mistyped = filter.limits_paths() || filter.device.is_some();
+        let is_evident = |kind: &MissingKind| !(may_be_mistyped && *kind == MissingKind::NoMatch);
+        let (evident, filter) = (EVIDENT_WHILE_LIVE.into_iter().filter(is_evident), &filter.since(from_ns));
         let chosen = profile.processes.iter().filter(|process| filter.has_process(process.pid, process.rank));
-        let mut gatherer = Gatherer::new(filter, chosen.clone().count());
+        let mut gatherer =
+            Gatherer { evident: evident.collect(), ..Gatherer::new(filter, chosen.clone().count()) };
         chosen.for_each(|process| gatherer.add(&profile.catalog, process));
         let data = gatherer.finish(&profile.dir, &profile.catalog, profile.missing_under(filter), sources);
         Data { clock: profile.stretch.as_ref().map(Clock::of), ..data }
@@ -115,6 +121,8 @@ struct Gatherer {
     whole: Option<Analyser>,
     members: Vec<Member>,
     has_timeline: bool,
+    /// The kinds of warning that the page leaves out.
+    evident: Vec<MissingKind>,
 }
 
 impl Gatherer {
@@ -125,6 +133,7 @@ impl Gatherer {
             whole: (processes != 1).then(|| Analyser::new(Query::of(filter), processes)),
             members: Vec::new(),
             has_timeline: false,
+            evident: Vec::new(),
         }
     }
 
@@ -167,11 +176,12 @@ impl Gatherer {
             .unwrap_or(0);
         // The verdict on a lone process is that on the whole profile.
         let shared = if self.whole.is_none() { missing.clone() } else { Vec::new() };
-        let describe = |member| ProcessData::of(member, catalog, &mut interner, shared.clone());
+        let describe =
+            |member| ProcessData::of(member, catalog, &mut interner, shared.clone(), &self.evident);
         let mut processes: Vec<_> = self.members.into_iter().map(describe).collect();
         process::tell_apart(&mut processes);
         let verdict = match (self.whole, processes.first()) {
-            (Some(whole), _) => Verdict::of(&whole.finish(catalog, missing), catalog),
+            (Some(whole), _) => Verdict::of(&whole.finish(catalog, missing), catalog, &self.evident),
             (None, only) => only.map(|only| only.verdict.clone()).unwrap_or_default(),
         };
         let end = processes.iter().map(|process| process.end).max().unwrap_or(0);
@@ -221,7 +231,8 @@ mod tests {
             });
             recorder.write(dir.path()).unwrap();
         }
-        let data = json!(Data::of(&Profile::open(dir.path()).unwrap(), &Filter::default(), &Sources::none()));
+        let data =
+            json!(Data::live(&Profile::open(dir.path()).unwrap(), &Filter::default(), 0, &Sources::none()));
         let failures = &data["processes"][MAX_MEMBERS]["deviceMemory"]["failures"];
         let sizes = failures.as_array().unwrap().iter().map(|failure| failure["bytes"].as_u64().unwrap());
         assert_eq!(Vec::from_iter(sizes), Vec::from_iter(137..=200));

@@ -3,14 +3,14 @@
 use crate::model::{MissingKind, Process};
 use crate::read::Profile;
 
-/// Counts as idle the time since each device of each running process last worked.
+/// Counts as idle the time since each device of each process last worked.
 ///
 /// A recording stores a gap only once the next operation has ended it. Without this, a program that has stalled would
-/// seem as busy as it was before.
+/// seem as busy as it was before, and one that ends in a stall would seem never to have had it.
 pub fn count_open_gaps(profile: &mut Profile) {
     // If recording can be switched off, a silent device may only be unwatched. A window is always on.
     let is_switched = profile.missing.iter().any(|missing| missing.kind == MissingKind::Window);
-    let is_watched = |process: &&mut Process| !process.complete && (process.window || !is_switched);
+    let is_watched = |process: &&mut Process| process.window || !is_switched;
     profile.processes.iter_mut().filter(is_watched).for_each(Process::count_open_gaps);
 }
 
@@ -24,9 +24,9 @@ mod tests {
     const SECOND: u64 = 1_000_000_000;
 
     #[test]
-    fn a_stall_is_idle_unless_work_may_be_running_or_the_process_has_ended() {
+    fn a_stall_is_idle_unless_work_may_be_running() {
         // The device worked in the first and the third second of twenty.
-        for (complete, unreported, idle) in [(false, 0, 18), (false, 5, 13), (false, 20, 1), (true, 0, 1)] {
+        for (complete, unreported, idle) in [(false, 0, 18), (false, 5, 13), (false, 20, 1), (true, 0, 18)] {
             let mut recorder = Recorder::new(7);
             let cell = recorder.cell(&["app.py:3 main"], Kind::Kernel, "step");
             [0, 2].into_iter().for_each(|second| recorder.run(cell, second * SECOND, SECOND));

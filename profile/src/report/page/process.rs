@@ -77,6 +77,7 @@ impl ProcessData {
         catalog: &Catalog,
         interner: &mut Interner,
         missing: Vec<Missing>,
+        evident: &[MissingKind],
     ) -> ProcessData {
         let analysis = member.analyser.finish(catalog, missing);
         let totals = &analysis.processes;
@@ -119,7 +120,7 @@ impl ProcessData {
             start: member.start_ns,
             end: ends.max().unwrap_or(0),
             accounting: accounting(&analysis.accounting),
-            verdict: Verdict::of(&analysis, catalog),
+            verdict: Verdict::of(&analysis, catalog, evident),
             threads: threads.collect(),
             devices: devices.collect(),
             usage: usage

@@ -10,7 +10,7 @@ use warpath_format::{FrameKind, Kind, Row, Shape};
 use super::Sources;
 use super::attributes::AttributeTables;
 use super::source::Excerpt;
-use crate::analysis::action;
+use crate::analysis::operation_label;
 use crate::known::{self, Framework};
 use crate::model::{Attributes, Catalog, Frame, Lead, Metric, NameId, Numbered, PathId, Role};
 use crate::text::{clipped, short_name, shown};
@@ -109,7 +109,7 @@ pub(super) struct Interner<'a> {
     catalog: &'a Catalog,
     used: Vec<bool>,
     /// Each operation's kind and name, and whether it is a kernel that was run alone.
-    operations: Numbered<(Kind, &'a str, bool)>,
+    operations: Numbered<(Kind, NameId, bool)>,
     leads: Numbered<Lead>,
     holders: Numbered<Holder>,
     shapes: Numbered<Shape>,
@@ -134,7 +134,7 @@ impl<'a> Interner<'a> {
 
     /// A sample has no name, so it goes by the call that the host was in.
     pub(super) fn operation(&mut self, path: PathId, kind: Kind, name: NameId) -> usize {
-        let name = self.catalog.name(self.catalog.lead_of(path, kind).callee.unwrap_or(name));
+        let name = self.catalog.lead_of(path, kind).callee.unwrap_or(name);
         self.operations.insert_full((kind, name, self.catalog.is_serialised(path))).0
     }
 
@@ -212,7 +212,7 @@ impl<'a> Interner<'a> {
             operations: self
                 .operations
                 .iter()
-                .map(|&(kind, name, serialised)| describe_operation(kind, name, serialised))
+                .map(|&(kind, name, serialised)| describe_operation(kind, name, serialised, catalog))
                 .collect(),
             leads: leads.collect(),
             holders: self.holders.iter().map(|holder| describe_holder(holder, catalog)).collect(),
@@ -263,17 +263,18 @@ fn describe(frame: &Frame, file: Option<usize>) -> FrameData {
     }
 }
 
-pub(super) fn kernel_name(full: &str, serialised: bool) -> String {
-    shown(&action(Kind::Kernel, full)) + if serialised { " (serialised)" } else { "" }
+pub(super) fn kernel_name(name: NameId, serialised: bool, catalog: &Catalog) -> String {
+    shown(&operation_label(Kind::Kernel, name, catalog)) + if serialised { " (serialised)" } else { "" }
 }
 
-fn describe_operation(kind: Kind, full: &str, serialised: bool) -> Operation {
+fn describe_operation(kind: Kind, id: NameId, serialised: bool, catalog: &Catalog) -> Operation {
+    let full = catalog.name(id);
     let name = match kind {
         Kind::Range | Kind::FrameMark => shown(full),
         Kind::HostSample if full.is_empty() => "running".to_owned(),
         Kind::HostSample => shown(&short_name(full)),
-        Kind::Kernel => kernel_name(full, serialised),
-        _ => shown(&action(kind, full)),
+        Kind::Kernel => kernel_name(id, serialised, catalog),
+        _ => shown(&operation_label(kind, id, catalog)),
     };
     Operation { kind: kind.name(), name, full: shown(full), on_device: kind.is_device_work() }
 }

@@ -26,20 +26,24 @@ pub(super) struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(analysis: &Analysis, catalog: &Catalog) -> Verdict {
+    /// It has no warning of the `evident` kinds.
+    pub(super) fn of(analysis: &Analysis, catalog: &Catalog, evident: &[MissingKind]) -> Verdict {
         let kernels = analysis.kernels(false).into_iter().filter(|total| !total.counters.all().is_empty());
         let counted = kernels.map(|total| {
             let (name, counters) = (catalog.name(total.name), &total.counters);
             json!({
-                "name": kernel_name(name, total.serialised), "full": shown(name), "gpu": total.metrics.gpu_ns,
+                "name": kernel_name(total.name, total.serialised, catalog), "full": shown(name), "gpu": total.metrics.gpu_ns,
                 "verdict": counters.verdict(), "counters": Value::from_iter(counters.all().iter().map(figure)),
             })
         });
         let findings = analysis.findings.iter().map(|found| {
             let straggler = analysis.straggler.filter(|_| found.kind == FindingKind::Straggler);
+            let lead = catalog.lead(found.path);
+            let caller = lead.caller.map(|caller| catalog.frame(caller).label() + " > ").unwrap_or_default();
             json!({
                 "title": shown(&found.title), "evidence": shown(&found.evidence), "advice": found.advice,
-                "line": shown(&found.line), "path": found.path.index(), "stake": found.stake_ns,
+                "line": shown(&(caller + &found.line)), "frame": lead.line.map(|frame| frame.index()),
+                "path": found.path.index(), "stake": found.stake_ns,
                 "process": straggler.map(|straggler| straggler.process),
             })
         });
@@ -50,7 +54,7 @@ impl Verdict {
         Verdict {
             findings: findings.collect(),
             counted: counted.collect(),
-            warnings: analysis.missing.warnings().iter().map(|warning| shown(warning)).collect(),
+            warnings: analysis.missing.warnings_but(evident).iter().map(|warning| shown(warning)).collect(),
             unmatched: analysis.missing.reasons(|kind| kind == MissingKind::NoMatch),
             steady_from: analysis.steady_from_ns(),
             steady_periods: Vec::from_iter(

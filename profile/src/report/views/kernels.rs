@@ -2,11 +2,11 @@
 
 use warpath_format::{Kind, Shape};
 
-use crate::analysis::{Doubt, Group, KernelTotal};
+use crate::analysis::{Doubt, Group, KernelTotal, operation_label};
 use crate::model::{Metric, total};
 use crate::report::Report;
 use crate::report::terminal::{FAINT, OPERATION, Printout, Table, Text, more};
-use crate::text::{bandwidth, bytes, count, duration, percent, short_kernel_name};
+use crate::text::{bandwidth, bytes, count, duration, percent};
 
 const ROWS: usize = 25;
 
@@ -84,7 +84,9 @@ impl Report {
             name if kernel.kind == Kind::Kernel && self.analysis.query.all_frames => {
                 Text::new(OPERATION, name)
             }
-            name if kernel.kind == Kind::Kernel => Text::new(OPERATION, short_kernel_name(name)),
+            _ if kernel.kind == Kind::Kernel => {
+                Text::new(OPERATION, operation_label(kernel.kind, kernel.name, &self.catalog))
+            }
             "" => Text::new(OPERATION, kernel.kind.label()),
             name => Text::new(OPERATION, kernel.kind.label()).and(FAINT, format!(" ({name})")),
         };
