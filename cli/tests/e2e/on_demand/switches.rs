@@ -96,8 +96,8 @@ fn fill_around_the_switches() {
     // SAFETY: the buffer has no memory of the host's.
     let mut buffer =
         unsafe { Buffer::<u8>::create(&context, CL_MEM_READ_WRITE, 64, std::ptr::null_mut()) }.unwrap();
-    // SAFETY: each fill lies within the buffer.
     let mut fill = |bytes| {
+        // SAFETY: each fill lies within the buffer.
         unsafe { queue.enqueue_fill_buffer(&mut buffer, &[0], 0, bytes, &[]) }.unwrap().wait().unwrap()
     };
     fill(1);
