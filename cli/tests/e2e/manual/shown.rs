@@ -5,9 +5,10 @@
 use super::pages::Page;
 use crate::harness::{Run, Sandbox, workspace};
 
-const ARCHIVES: [&str; 4] = [
+const ARCHIVES: [&str; 5] = [
     "e2e/manual/fine-tune.tar.xz",
     "e2e/manual/long-texts.tar.xz",
+    "e2e/manual/train.tar.xz",
     "scoring/profiles.tar.xz",
     "scoring/opencl.tar.xz",
 ];
