@@ -180,6 +180,9 @@ fn kernels_that_have_one_short_name_are_told_apart() {
         ("void each<AddFunctor<float>, std::plus<float> >(int)", "each<AddFunctor…>"),
         ("void wide<64, SomeFunctor<float> >(int)", "wide<SomeFunctor…> (64)"),
         ("void wide<32, SomeFunctor<float> >(int)", "wide<SomeFunctor…> (32)"),
+        ("go(fast::Op)", "go (fast:)"),
+        ("go(slow::Op)", "go (slow:)"),
+        ("go(fast::Op, y::fast)", "go (fast)"),
         ("scale(int, float)", "scale (#2)"),
         ("scale(float, int)", "scale (#1)"),
     ];
@@ -190,9 +193,25 @@ fn kernels_that_have_one_short_name_are_told_apart() {
     }
     let stored = Stored::of([run]);
     for view in ["kernels", "bottom-up"] {
-        let text = stored.in_window(200, &format!("--view {view}"));
+        let text = stored.in_window(200, &format!("--top 20 --view {view}"));
         for (_, label) in kernels {
             assert_eq!(text.lines().filter(|line| line.ends_with(label)).count(), 1, "{label} in {text}");
         }
+    }
+}
+
+#[test]
+fn a_narrow_window_keeps_the_words_that_tell_kernels_apart() {
+    let mut run = Recorder::new(7);
+    for (kind, place) in ["BinaryFunctor", "AUnaryFunctor"].into_iter().zip(0..) {
+        let whole = format!("void vectorized_elementwise_kernel<{kind}<float, MulFunctor<float> > >(int)");
+        let cell = run.cell(&["app.py:3 main"], Kind::Kernel, &whole);
+        run.run(cell, place * 1000, 1000);
+    }
+    let stored = Stored::of([run]);
+    for view in ["kernels", "top-down", "bottom-up"] {
+        let text = stored.in_window(80, &format!("--view {view}"));
+        assert!(text.contains("<MulFunctor…> (BinaryFunctor)\n"), "{text}");
+        assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
     }
 }

@@ -123,12 +123,16 @@ mod tests {
         process.status().elapsed_ns = 100 * SECOND_NS;
         process.write(dir.path()).unwrap();
         let snapshot = Snapshot { profile: Profile::open(dir.path()).unwrap(), ended: true };
-        let warnings =
-            |filter| json!(update(&snapshot, filter, &Sources::none()).data)["verdict"]["warnings"].take();
-        let (everything, mut mistyped) = (Filter::default(), Filter::default());
-        mistyped.range = Some("stpe".into());
-        assert_eq!(warnings(&everything), json!([]));
-        assert!(warnings(&mistyped).to_string().contains("--range stpe matches nothing"));
+        let warnings = |choose: fn(&mut Filter)| {
+            let mut filter = Filter::default();
+            choose(&mut filter);
+            json!(update(&snapshot, &filter, &Sources::none()).data)["verdict"]["warnings"].to_string()
+        };
+        assert_eq!([warnings(|_| ()), warnings(|filter| filter.device = Some("0".into()))], ["[]"; 2]);
+        assert!(
+            warnings(|filter| filter.range = Some("stpe".into())).contains("--range stpe matches nothing")
+        );
+        assert!(warnings(|filter| filter.pids = vec![2]).contains("No process matches"));
     }
 
     #[test]

@@ -116,6 +116,8 @@ export interface Operation {
   name: string;
   full: string;
   onDevice: boolean;
+  /** It is a kernel that was run alone. */
+  serialised: boolean;
 }
 
 export interface Shape {

@@ -66,8 +66,9 @@ export class Profile {
       data.processes.map((process) => [process, cellsOf(data, process, this.attributes)]),
     );
     this.frames = data.frames.map((frame) => frameStep(data, frame));
-    this.operations = data.operations.map(({ kind, name, full }) => ({
-      key: `${kind}\n${name}\n${full}`,
+    this.operations = data.operations.map(({ kind, name, full, serialised }) => ({
+      // A kernel's name gains words when a namesake first runs, so a live page cannot go by that.
+      key: [kind, full, serialised].join("\n"),
       name,
       full: full || name,
       place: kind !== "kernel" && name === kind.replaceAll("_", " ") ? full : "",

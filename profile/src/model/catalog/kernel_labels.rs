@@ -74,8 +74,7 @@ fn label(kernels: &[Named], (short, said): (&str, &[&str]), labels: &mut FxHashM
     let can_split = kernels.len() > 1 && said.len() < MOST_WORDS;
     if let Some(sets) = can_split.then(|| by(is_telling).or_else(|| by(|_| true))).flatten() {
         for (word, set) in sets {
-            let said =
-                Vec::from_iter(said.iter().copied().chain(word.map(|word| word.trim_end_matches(':'))));
+            let said = Vec::from_iter(said.iter().copied().chain(word));
             label(&set, (short, &said), labels);
         }
         return;

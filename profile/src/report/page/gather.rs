@@ -10,7 +10,7 @@ use super::process::{self, ProcessData};
 use super::tables::{Interner, Tables};
 use super::verdict::Verdict;
 use crate::analysis::{Analyser, Query};
-use crate::model::{Catalog, Filter, Missing, MissingKind, Process, Selector};
+use crate::model::{Audit, Catalog, Filter, Missing, MissingKind, Process, Selector};
 use crate::read::{Error, Options, Profile, Reader, Stretch};
 use crate::report::snapshot::EVIDENT_WHILE_LIVE;
 use crate::text::{shell_word, shown, zone_offset_seconds};
@@ -91,15 +91,22 @@ impl Data {
 
     /// The chosen part of a running program's profile, from a time on.
     pub fn live(profile: &Profile, filter: &Filter, from_ns: u64, sources: &Sources) -> Data {
-        // The user's own filter may have a typo, which only a warning shows.
-        let may_be_mistyped = filter.limits_paths() || filter.device.is_some();
-        let is_evident = |kind: &MissingKind| !(may_be_mistyped && *kind == MissingKind::NoMatch);
-        let (evident, filter) = (EVIDENT_WHILE_LIVE.into_iter().filter(is_evident), &filter.since(from_ns));
         let chosen = profile.processes.iter().filter(|process| filter.has_process(process.pid, process.rank));
-        let mut gatherer =
-            Gatherer { evident: evident.collect(), ..Gatherer::new(filter, chosen.clone().count()) };
-        chosen.for_each(|process| gatherer.add(&profile.catalog, process));
-        let data = gatherer.finish(&profile.dir, &profile.catalog, profile.missing_under(filter), sources);
+        let gatherer = Gatherer::new(&filter.since(from_ns), chosen.clone().count());
+        let (mut gatherer, mut audit) =
+            (Gatherer { evident: &EVIDENT_WHILE_LIVE, ..gatherer }, Audit::new(filter));
+        for process in chosen {
+            gatherer.add(&profile.catalog, process);
+            audit.add(&profile.catalog, process);
+        }
+        let missing = profile.missing_under(filter);
+        let mut data = gatherer.finish(&profile.dir, &profile.catalog, missing.clone(), sources);
+        // The user's own filter may have a typo. That cannot be told while there is no work for it to match.
+        let account = audit.finish(&profile.catalog, missing);
+        if !account.has(MissingKind::Nothing) && !account.has(MissingKind::NoWork) {
+            let unmatched = account.reasons(|kind| kind == MissingKind::NoMatch);
+            data.verdict.warnings.extend(unmatched.as_deref().map(shown));
+        }
         Data { clock: profile.stretch.as_ref().map(Clock::of), ..data }
     }
 
@@ -122,7 +129,7 @@ struct Gatherer {
     members: Vec<Member>,
     has_timeline: bool,
     /// The kinds of warning that the page leaves out.
-    evident: Vec<MissingKind>,
+    evident: &'static [MissingKind],
 }
 
 impl Gatherer {
@@ -133,7 +140,7 @@ impl Gatherer {
             whole: (processes != 1).then(|| Analyser::new(Query::of(filter), processes)),
             members: Vec::new(),
             has_timeline: false,
-            evident: Vec::new(),
+            evident: &[],
         }
     }
 
@@ -176,12 +183,11 @@ impl Gatherer {
             .unwrap_or(0);
         // The verdict on a lone process is that on the whole profile.
         let shared = if self.whole.is_none() { missing.clone() } else { Vec::new() };
-        let describe =
-            |member| ProcessData::of(member, catalog, &mut interner, shared.clone(), &self.evident);
+        let describe = |member| ProcessData::of(member, catalog, &mut interner, shared.clone(), self.evident);
         let mut processes: Vec<_> = self.members.into_iter().map(describe).collect();
         process::tell_apart(&mut processes);
         let verdict = match (self.whole, processes.first()) {
-            (Some(whole), _) => Verdict::of(&whole.finish(catalog, missing), catalog, &self.evident),
+            (Some(whole), _) => Verdict::of(&whole.finish(catalog, missing), catalog, self.evident),
             (None, only) => only.map(|only| only.verdict.clone()).unwrap_or_default(),
         };
         let end = processes.iter().map(|process| process.end).max().unwrap_or(0);

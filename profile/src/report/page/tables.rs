@@ -70,6 +70,7 @@ struct Operation {
     name: String,
     full: String,
     on_device: bool,
+    serialised: bool,
 }
 
 #[derive(Serialize)]
@@ -276,7 +277,7 @@ fn describe_operation(kind: Kind, id: NameId, serialised: bool, catalog: &Catalo
         Kind::Kernel => kernel_name(id, serialised, catalog),
         _ => shown(&operation_label(kind, id, catalog)),
     };
-    Operation { kind: kind.name(), name, full: shown(full), on_device: kind.is_device_work() }
+    Operation { kind: kind.name(), name, full: shown(full), on_device: kind.is_device_work(), serialised }
 }
 
 /// A metric is one field of the rows, over some kinds of cell.

@@ -13,7 +13,7 @@ use crate::text::shown;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Verdict {
     findings: Vec<Value>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
     /// The warnings about filters that match nothing, which the command also prints on stderr.
     #[serde(skip)]
     pub unmatched: Option<String>,

@@ -25,6 +25,8 @@ pub struct Text {
     pieces: Vec<(Style, String)>,
     /// How many of the first pieces are context, which is dropped before anything else is cut.
     optional: usize,
+    /// The last piece is cut at its start.
+    keeps_end: bool,
 }
 
 impl Text {
@@ -37,9 +39,18 @@ impl Text {
         self
     }
 
+    /// Ends it with an operation's label. Words in brackets tell a kernel from its namesakes, so those outlast a cut.
+    pub(crate) fn and_operation(self, label: &str) -> Text {
+        Text { keeps_end: label.ends_with(')'), ..self.and(OPERATION, label) }
+    }
+
     pub fn then(mut self, more: Text) -> Text {
         self.pieces.extend(more.pieces);
-        self
+        Text { keeps_end: more.keeps_end, ..self }
+    }
+
+    pub(super) fn keeps_end(&self) -> bool {
+        self.keeps_end
     }
 
     /// Marks all that it holds so far as context.
@@ -56,12 +67,21 @@ impl Text {
         self.pieces.iter().map(|(_, text)| text.width()).sum()
     }
 
-    /// At most `width` columns of it, ending in `…` if it was cut.
+    /// At most `width` columns of it, with `…` where it was cut.
     pub(crate) fn fit(mut self, width: usize) -> Text {
         if self.width() > width {
             self = self.without_context();
         }
         if self.width() <= width {
+            return self;
+        }
+        let excess = self.width() + 1 - width;
+        if let Some((_, last)) =
+            self.pieces.last_mut().filter(|(_, last)| self.keeps_end && last.width() > excess)
+        {
+            // One more character goes, in case a wide one straddles the cut.
+            let start = last.ceil_char_boundary(prefix(last, excess - 1).len() + 1);
+            last.replace_range(..start, "…");
             return self;
         }
         let mut room = width.saturating_sub(1);

@@ -7,6 +7,8 @@ use crate::text::counted;
 
 /// Figures are dropped, from the right, until the text has this many columns.
 const MIN_TEXT_WIDTH: usize = 34;
+/// A kernel needs this many to show the words that tell it from its namesakes too.
+const MIN_NAMESAKE_WIDTH: usize = 48;
 const INDENT: &str = "  ";
 
 pub struct Table {
@@ -75,7 +77,8 @@ impl Table {
         let taken = |columns: &[(usize, usize)]| {
             INDENT.len() + columns.iter().map(|(_, width)| width + 2).sum::<usize>()
         };
-        let wanted = self.rows.iter().map(|(_, text)| text.width()).max().unwrap_or(0).min(MIN_TEXT_WIDTH);
+        let least = |text: &Text| if text.keeps_end() { MIN_NAMESAKE_WIDTH } else { MIN_TEXT_WIDTH };
+        let wanted = self.rows.iter().map(|(_, text)| text.width().min(least(text))).max().unwrap_or(0);
         while columns.len() > 1 && taken(&columns) + wanted > out.width() {
             columns.pop();
         }

@@ -85,7 +85,7 @@ impl Report {
                 Text::new(OPERATION, name)
             }
             _ if kernel.kind == Kind::Kernel => {
-                Text::new(OPERATION, operation_label(kernel.kind, kernel.name, &self.catalog))
+                Text::default().and_operation(&operation_label(kernel.kind, kernel.name, &self.catalog))
             }
             "" => Text::new(OPERATION, kernel.kind.label()),
             name => Text::new(OPERATION, kernel.kind.label()).and(FAINT, format!(" ({name})")),

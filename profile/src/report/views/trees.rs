@@ -42,13 +42,15 @@ impl Report {
                 (_, true) => ("└ ", "  "),
                 (_, false) => ("├ ", "│ "),
             };
-            let style = match row.subject {
-                Subject::Frame(frame) if self.catalog.frame(frame).role == Role::Own => STRONG,
-                Subject::Frame(_) => PLAIN,
-                Subject::Operation(..) => OPERATION,
-                Subject::Rest => FAINT,
+            let (text, label) = (Text::new(FAINT, guides.concat() + joint), row.subject.label(&self.catalog));
+            let text = match row.subject {
+                Subject::Frame(frame) if self.catalog.frame(frame).role == Role::Own => {
+                    text.and(STRONG, label)
+                }
+                Subject::Frame(_) => text.and(PLAIN, label),
+                Subject::Operation(..) => text.and_operation(&label),
+                Subject::Rest => text.and(FAINT, label),
             };
-            let text = Text::new(FAINT, guides.concat() + joint).and(style, row.subject.label(&self.catalog));
             guides.push(guide);
             // Down an unbranched run every row has the same figures, which are given once.
             let repeats = joint.is_empty() && above == Some((row.value, row.count));
