@@ -4,7 +4,7 @@ use super::lines::SPREAD;
 use crate::analysis::{Stage, Subject, TreeRow};
 use crate::model::{Role, Unit};
 use crate::report::Report;
-use crate::report::terminal::{FAINT, OPERATION, PLAIN, Printout, STRONG, Table, Text};
+use crate::report::terminal::{FAINT, PLAIN, Printout, STRONG, Table, Text};
 use crate::text::{count, percent};
 
 const TOP_DOWN_PATHS: usize = 25;
