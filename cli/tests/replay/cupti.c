@@ -15,6 +15,7 @@
 
 enum { SUCCESS = 0, INVALID_PARAMETER = 1, MAX_LIMIT_REACHED = 12, MULTIPLE_SUBSCRIBERS = 39, UNKNOWN = 999 };
 enum { DOMAINS = 8, IDS = 2048, KINDS = 128, STATE = 6, FATAL_ERROR = 1 };
+enum { COPY = 1, PEER_COPY = 22 };
 enum { KERNEL = 10, DECOMPRESSION = 54, ZEROED_BUFFERS = 5, FORCED = 1, CHECKED_BYTES = 4096 };
 
 typedef void Callback(void *, uint32_t, uint32_t, const void *);
@@ -229,7 +230,11 @@ int cuptiActivityConfigureUnifiedMemoryCounter(void *counters, uint32_t count) {
 static int enable(uint32_t kind, int on) {
   if (kind >= KINDS || (on && !request)) return INVALID_PARAMETER;
   if (kind == DECOMPRESSION && has_fault("no_decompression")) return UNKNOWN;
-  kinds_on[kind] = on;
+  // A fourth flaw: a thread that is in a launch as the last kind of copy goes off has no kernel recorded from then on.
+  static int is_silent;
+  int had_copies = kinds_on[COPY] || kinds_on[PEER_COPY];
+  kinds_on[kind] = on && !(kind == KERNEL && is_silent);
+  is_silent |= has_fault("mid_launch") && had_copies && !kinds_on[COPY] && !kinds_on[PEER_COPY];
   return SUCCESS;
 }
 

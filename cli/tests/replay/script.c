@@ -7,6 +7,7 @@
 //   open=LIBRARY             opens a library, and says whether that worked
 //   call=FUNCTION            calls a function of the last library that was opened, or else of the program
 //   await                    waits until warpath is recording, if it is there
+//   stop start               turns recording off or on
 //   scarce                   from now on, mappings of 1 MiB fail, in a build that defines SCARCE
 //   limit                    allows 4 GB more address space than there is now, which a sanitizer has much of
 #define _GNU_SOURCE
@@ -21,6 +22,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../../../ranges/include/warpath.h"
 #include "tape.h"
 
 #define LAUNCHER(name) __attribute__((noipa)) void name(int count) { while (count--) launch(); }
@@ -93,6 +95,8 @@ int main(int count, char **words) {
     else if (!strcmp(verb, "threads")) run_threads(atoi(object));
     else if (!strcmp(verb, "open")) puts((library = open_library(object)) ? "opened" : "not found");
     else if (!strcmp(verb, "call")) call(library, object);
+    else if (!strcmp(verb, "stop")) warpath_stop_recording();
+    else if (!strcmp(verb, "start")) warpath_start_recording();
     else if (!strcmp(verb, "scarce")) is_scarce = 1;
     else if (!strcmp(verb, "limit")) limit_address_space();
     else if (strcmp(verb, "await")) require(0, verb);

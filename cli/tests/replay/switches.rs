@@ -16,6 +16,12 @@ fn a_light_run_counts_each_function_s_launches_of_one_kernel() {
 }
 
 #[test]
+fn a_thread_that_is_in_a_launch_as_recording_stops_is_recorded_when_it_starts_again() {
+    let words = "play=start before=2 stop during=5 start after=3";
+    script(words).env("FAULT", "mid_launch").profile().assert_all_attributed(5);
+}
+
+#[test]
 fn a_wait_that_recording_stopped_in_is_closed_by_its_own_call_and_by_no_later_one() {
     let profile = straddling().profile();
     let waits = || profile.operations().having("name", "cuStreamSynchronize");

@@ -152,9 +152,9 @@ unsafe fn on_call(
             Role::Work(_, sizes) if sizes.any_is_zero(arguments) => {}
             Role::Work(..) if content == Some(Content::Empty) => {}
             Role::DestroyGraph => _ = graphs.inspect(|graphs| graphs.destroyed(arguments.word(0))),
-            // A graph can go on making records after they were turned off.
+            // A graph can go on making records after they were turned off, and a copy between devices does.
             Role::Work(kind, _) if is_aside || !session.runtime.is_recording() => {
-                if kind == CallKind::Graph || !session.is_muted() {
+                if kind != CallKind::Launch || !session.is_muted() {
                     backend.skip(session.ids.widen(data.correlationId));
                 }
                 if !is_aside
@@ -259,7 +259,7 @@ unsafe fn on_call(
         }
         if let (Role::Work(kind, _), Some(passed)) = (action.role, passed) {
             // Tracing may have come on while the call was under way.
-            if kind != CallKind::Graph && !session.is_muted() {
+            if kind == CallKind::Launch && !session.is_muted() {
                 backend.skip(session.ids.widen(data.correlationId));
             }
             if result == SUCCESS && (is_conditional || !thread.captured.get()) {

@@ -16,16 +16,16 @@ use super::devices::Device;
 
 pub(super) const KERNEL: u32 = RecordKind::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL as u32;
 const COPY: u32 = RecordKind::CUPTI_ACTIVITY_KIND_MEMCPY as u32;
-const PEER_COPY: u32 = RecordKind::CUPTI_ACTIVITY_KIND_MEMCPY2 as u32;
+pub(super) const PEER_COPY: u32 = RecordKind::CUPTI_ACTIVITY_KIND_MEMCPY2 as u32;
 const FILL: u32 = RecordKind::CUPTI_ACTIVITY_KIND_MEMSET as u32;
 pub(super) const MIGRATION: u32 = RecordKind::CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER as u32;
 pub(super) const DECOMPRESSION: u32 = RecordKind::CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS as u32;
 /// The first API version whose copy records have `copyCount`, that of CUDA 12.8.
 const COUNTS_COPIES: u32 = 26;
 
-/// The kinds of record that are on whenever warpath records. Migrations cost a driver thread, so they wait for managed
+/// The kinds of record that go on and off with recording, which [`PEER_COPY`] outlasts. Migrations cost a driver thread, so they wait for managed
 /// memory to be used. Not every CUPTI and device has decompression, so that waits for its first call.
-pub(super) const KINDS: [u32; 4] = [KERNEL, COPY, PEER_COPY, FILL];
+pub(super) const KINDS: [u32; 3] = [KERNEL, COPY, FILL];
 
 /// Reads one field as a plain value, so that no enum is made from a number that it lacks.
 macro_rules! field {

@@ -13,7 +13,7 @@ use warpath_gpu::{Backend, OmissionKind, ProcessLocal, Runtime};
 use super::buffers::Buffers;
 use super::calls::{self, Action, Role};
 use super::cupti::{Cupti, DRIVER_API, EVENTS, FATAL_ERROR, Id, NODE_UPDATED, SUCCESS};
-use super::decode::{DECOMPRESSION, KINDS, MIGRATION};
+use super::decode::{DECOMPRESSION, KINDS, MIGRATION, PEER_COPY};
 use super::device_launches::DeviceLaunches;
 use super::devices::Queries;
 use super::graphs::Graphs;
@@ -39,6 +39,7 @@ pub(super) struct Session {
     pub(super) backend: OnceLock<Option<Backend<Ticket>>>,
     /// CUPTI is making activity records for warpath.
     tracing: AtomicBool,
+    traces_peer_copies: AtomicBool,
     is_muted: AtomicBool,
     counts_migrations: AtomicBool,
     /// The counters of migrations have been set up, by warpath or by the program's own client.
@@ -93,6 +94,7 @@ impl Session {
             turn: Turn::default(),
             backend: OnceLock::new(),
             tracing: AtomicBool::new(false),
+            traces_peer_copies: AtomicBool::new(false),
             is_muted: AtomicBool::new(true),
             counts_migrations: AtomicBool::new(false),
             has_tried_migrations: AtomicBool::new(false),
@@ -143,7 +145,7 @@ impl Session {
         }
     }
 
-    /// Whether CUPTI makes no records for warpath, so that a call need not even be left out.
+    /// Whether CUPTI makes no records of kernels for warpath, so that a launch need not even be left out.
     #[inline]
     pub(super) fn is_muted(&self) -> bool {
         self.is_muted.load(Ordering::Relaxed)
@@ -196,7 +198,14 @@ impl Session {
         if !on {
             self.watch_work(false);
         }
-        changed
+        changed.and(if on { self.trace_peer_copies(true) } else { Ok(()) })
+    }
+
+    /// These records stay on until warpath's turn ends. If the last kind of copy is turned off while a thread is in a launch,
+    /// CUPTI 12.8 and 13.0 may never record that thread's kernels again. Copies between devices are the rarer kind.
+    pub(super) fn trace_peer_copies(&self, on: bool) -> Result<(), String> {
+        let changes = self.has_turn() && self.traces_peer_copies.swap(on, Ordering::AcqRel) != on;
+        if changes { self.trace_kind(on, PEER_COPY) } else { Ok(()) }
     }
 
     fn trace_kind(&self, on: bool, kind: u32) -> Result<(), String> {

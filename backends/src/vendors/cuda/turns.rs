@@ -62,6 +62,7 @@ impl Session {
     pub(super) fn stop_tracing(&self) {
         self.turn.takes_launches.store(false, Ordering::Relaxed);
         let _ = self.set_tracing(false);
+        let _ = self.trace_peer_copies(false);
     }
 
     /// Lends CUPTI no more buffers. A graph can go on making records after they were turned off, and CUPTI would put

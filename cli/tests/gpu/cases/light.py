@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from report import WORK, Entries, marked, passes
-from toolchain import PROGRAMS
+from toolchain import PROGRAMS, WORKLOADS
 from trial import Run, Trial, case, timed_case
 
 from .frameworks import SETTINGS
@@ -14,6 +14,7 @@ from .layers import total
 
 NATIVE, MODEL = PROGRAMS / "light.cu", PROGRAMS / "torch_light.py"
 CHANGING = PROGRAMS / "changing_graphs.cu"
+STORM = WORKLOADS / "cuda_storm.cu"
 
 
 def recorded_in_part(t: Trial, run: Run) -> None:
@@ -39,6 +40,16 @@ def light_counts_every_call(t: Trial) -> None:
         found = run.operations.of(*WORK).under(marked(NATIVE, line))
         t.between(f"operations at {line}", found.count, count * (1 - off), count * (1 + off), found)
     t.between("the longest kernel", max(entry["max_ns"] for entry in run.kernels.entries), 1, 1e8)
+
+
+@case
+def no_thread_falls_silent_after_a_pause(t: Trial) -> None:
+    """Some of the eight threads are in a launch whenever CUPTI's records are turned off."""
+    requests = t.folder / "requests"
+    requests.write_text("time 20000\n" * 150)
+    run = t.profile([t.tools.cuda(STORM), requests, "/dev/null", "8"], "--light")
+    t.whole(run)
+    t.between("kernels", run.kernels.count, 2_999_990, 3_000_010)
 
 
 @case

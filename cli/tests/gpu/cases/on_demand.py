@@ -128,7 +128,7 @@ def cuda_profiler_calls(t: Trial) -> None:
     t.whole(run, submitted=4020)
     for marker, count in ("first_stretch", 20), ("second_stretch", 4000):
         t.equal(marker, run.kernels.under(marked(SOURCE, marker)).count, count, run.kernels)
-    t.whole(t.profile(command, label="recording"), submitted=54321)
+    t.whole(t.profile(command, label="recording"), submitted=54322)
 
 
 @case

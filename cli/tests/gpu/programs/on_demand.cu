@@ -62,6 +62,18 @@ static void long_kernel(bool in_graph) {
   }).join();
 }
 
+static void copy_between_contexts() {
+  CUcontext first, second;
+  CUdeviceptr near, far;
+  CHECK(cuCtxGetCurrent(&first));
+  CHECK(cuMemAlloc(&near, 64));
+  CHECK(cuCtxCreate(&second, nullptr, 0, 0));
+  CHECK(cuMemAlloc(&far, 64));
+  CHECK(cuMemcpyPeer(far, second, near, first, 64));
+  CHECK(cuCtxSynchronize());
+  CHECK(cuCtxSetCurrent(first));
+}
+
 // Nothing waits for the device at an edge, so work straddles each.
 static void profiler_calls() {
   launch(1);
@@ -73,6 +85,7 @@ static void profiler_calls() {
   launch(4000); // @second_stretch
   CHECK(cudaProfilerStop());
   launch(50000);
+  copy_between_contexts();
 }
 
 static void ranges() {
