@@ -183,13 +183,12 @@ impl Recent<'_> {
 
 impl Row {
     fn of(line: &Line, whole: u64, catalog: &Catalog) -> Row {
-        let caller = line.lead.caller.map(|caller| catalog.frame(caller).label() + " > ");
         let action = match (line.top.action(catalog), line.around_top()) {
             (action, _) if action.is_empty() => action,
             (action, [before, after]) => format!(" > {before}{action}{after}"),
         };
         let [caller, lead, action] =
-            [caller.unwrap_or_default(), line.lead.label(catalog), action].map(|text| shown(&text));
+            [line.lead.caller_prefix(catalog), line.lead.label(catalog), action].map(|text| shown(&text));
         let figures = [duration(line.value), percent(line.value, whole), count(line.metrics.count)];
         Row { figures, caller, line: lead, action }
     }

@@ -55,24 +55,28 @@ fn split<'a, K: Eq + std::hash::Hash>(
     sets
 }
 
-/// Labels the kernels that have this short name and these words so far.
-fn label(kernels: &[Named], (short, said): (&str, &[&str]), labels: &mut FxHashMap<NameId, String>) {
+/// Splits kernels by the first word of each that some of the others lack. `None` if no word tells any of them apart.
+fn split_by_word<'a>(kernels: &[Named<'a>]) -> Option<NumberedMap<Option<&'a str>, Vec<Named<'a>>>> {
+    let mut holders = FxHashMap::<&str, usize>::default();
+    for word in kernels.iter().flat_map(|(_, whole)| FxHashSet::from_iter(words(whole))) {
+        *holders.entry(word).or_default() += 1;
+    }
     let by = |is_wanted: fn(&str) -> bool| {
-        let mut holders = FxHashMap::<&str, usize>::default();
-        for (_, whole) in kernels {
-            FxHashSet::from_iter(words(whole))
-                .into_iter()
-                .for_each(|word| *holders.entry(word).or_default() += 1);
-        }
         let sets = split(kernels, |whole| {
             words(whole).find(|word| is_wanted(word) && holders[word] < kernels.len())
         });
         (sets.len() > 1).then_some(sets)
     };
     // A name of a type or a function says more than a number or a namespace.
-    let is_telling = |word: &str| word.starts_with(char::is_alphabetic) && !word.ends_with(':');
-    let can_split = kernels.len() > 1 && said.len() < MOST_WORDS;
-    if let Some(sets) = can_split.then(|| by(is_telling).or_else(|| by(|_| true))).flatten() {
+    by(|word| word.starts_with(char::is_alphabetic) && !word.ends_with(':')).or_else(|| by(|_| true))
+}
+
+/// Labels the kernels that have this short name and these words so far.
+fn label(kernels: &[Named], (short, said): (&str, &[&str]), labels: &mut FxHashMap<NameId, String>) {
+    if kernels.len() > 1
+        && said.len() < MOST_WORDS
+        && let Some(sets) = split_by_word(kernels)
+    {
         for (word, set) in sets {
             let said = Vec::from_iter(said.iter().copied().chain(word));
             label(&set, (short, &said), labels);

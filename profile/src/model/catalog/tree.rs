@@ -298,6 +298,11 @@ impl Catalog {
 }
 
 impl Lead {
+    /// What a row has before its leading line: the caller and a `>`, or nothing.
+    pub(crate) fn caller_prefix(&self, catalog: &Catalog) -> String {
+        self.caller.map(|caller| catalog.frame(caller).label() + " > ").unwrap_or_default()
+    }
+
     /// The leading line and its tags, as in `model.py:88 forward [backward]`.
     pub fn label(&self, catalog: &Catalog) -> String {
         let mut label = self.line.map_or_else(|| "<library code>".to_owned(), |id| catalog.frame(id).label());

@@ -39,10 +39,9 @@ impl Verdict {
         let findings = analysis.findings.iter().map(|found| {
             let straggler = analysis.straggler.filter(|_| found.kind == FindingKind::Straggler);
             let lead = catalog.lead(found.path);
-            let caller = lead.caller.map(|caller| catalog.frame(caller).label() + " > ").unwrap_or_default();
             json!({
                 "title": shown(&found.title), "evidence": shown(&found.evidence), "advice": found.advice,
-                "line": shown(&(caller + &found.line)), "frame": lead.line.map(|frame| frame.index()),
+                "line": shown(&(lead.caller_prefix(catalog) + &found.line)), "frame": lead.line.map(|frame| frame.index()),
                 "path": found.path.index(), "stake": found.stake_ns,
                 "process": straggler.map(|straggler| straggler.process),
             })

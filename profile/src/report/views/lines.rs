@@ -22,8 +22,7 @@ impl Report {
     /// A path's leading line, after its caller if there is room.
     pub(super) fn lead(&self, path: PathId) -> Text {
         let lead = self.catalog.lead(path);
-        let caller = lead.caller.map(|caller| Text::new(FAINT, self.catalog.frame(caller).label() + " > "));
-        caller.unwrap_or_default().optional().and(STRONG, lead.label(&self.catalog))
+        Text::new(FAINT, lead.caller_prefix(&self.catalog)).optional().and(STRONG, lead.label(&self.catalog))
     }
 
     /// A line, and what it mostly did.
